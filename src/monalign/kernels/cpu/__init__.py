@@ -1,0 +1,1 @@
+"""numba kernels on NumPy arrays."""

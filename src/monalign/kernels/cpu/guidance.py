@@ -1,0 +1,110 @@
+"""Guided attention's penalty and its gradient, with the weights made on the fly."""
+
+import numpy as np
+
+from monalign.kernels.cpu import pool
+from monalign.kernels.cpu.compiling import inline, kernel
+from monalign.kernels.cpu.floats import decode, exp
+from monalign.kernels.cpu.lanes import (
+    LANES,
+    Vector,
+    add_lanes,
+    below,
+    lane_numbers,
+    load,
+    load_masked,
+    splat,
+    store,
+    store_masked,
+)
+from monalign.kernels.cpu.lattice import Array, padded, result_type, scratch
+
+
+@inline
+def _weights(like: Array, frame: int, frames: int, token: int, tokens: int, sigma: float) -> Vector:
+    offsets = (lane_numbers(splat(like, 0)) + token) * (1 / tokens) - frame / frames
+    return 1 - exp(offsets * offsets * (-0.5 / (sigma * sigma)))
+
+
+@kernel
+def _penalize(
+    counter: Array,
+    attention: Array,
+    frame_lengths: Array,
+    token_lengths: Array,
+    sigma: float,
+    out: Array,
+) -> None:
+    item = -1
+    while True:
+        item = pool.next_item(counter, item)
+        if item >= len(attention):
+            return
+        frames, tokens, total = frame_lengths[item], token_lengths[item], 0.0
+        for frame in range(frames):
+            sums = splat(out, 0)
+            for token in range(0, tokens, LANES):
+                inside, mass = below(tokens - token), splat(out, 0)
+                for head in range(attention.shape[1]):
+                    mass = mass + decode(
+                        load_masked(attention, (item, head, frame, token), inside, 0)
+                    )
+                sums = sums + mass * _weights(out, frame, frames, token, tokens, sigma)
+            total += add_lanes(sums)
+        out[item] = total
+
+
+def penalties(attention: Array, frame_lengths: Array, token_lengths: Array, sigma: float) -> Array:
+    """Each item's weighted sum over [heads, frames, tokens]."""
+    if attention.strides[2] == attention.itemsize != attention.strides[3]:
+        # The weights treat both axes alike.
+        return penalties(attention.swapaxes(2, 3), token_lengths, frame_lengths, sigma)
+    if attention.strides[3] != attention.itemsize:
+        attention = np.ascontiguousarray(attention)
+    out = np.empty(len(attention), result_type(attention))
+    pool.run(
+        _penalize, len(out), 2 * attention.size, attention, frame_lengths, token_lengths, sigma, out
+    )
+    return out
+
+
+@kernel
+def _weigh(
+    counter: Array,
+    scales: Array,
+    frame_lengths: Array,
+    token_lengths: Array,
+    sigma: float,
+    out: Array,
+) -> None:
+    row = scratch(1, padded(out.shape[3]), out.dtype)
+    item = -1
+    while True:
+        item = pool.next_item(counter, item)
+        if item >= len(out):
+            return
+        frames, tokens = frame_lengths[item], token_lengths[item]
+        for frame in range(frames):
+            for token in range(0, tokens, LANES):
+                store(
+                    row,
+                    (0, token),
+                    _weights(out, frame, frames, token, tokens, sigma) * scales[item],
+                )
+            for head in range(out.shape[1]):
+                for token in range(0, tokens, LANES):
+                    store_masked(
+                        out,
+                        (item, head, frame, token),
+                        load(row, (0, token)),
+                        below(tokens - token),
+                    )
+
+
+def gradient(
+    scales: Array, shape: tuple[int, ...], frame_lengths: Array, token_lengths: Array, sigma: float
+) -> Array:
+    """The weights, times each item's scale, for every head."""
+    out = np.zeros(shape, scales.dtype)
+    pool.run(_weigh, len(out), 2 * out.size, scales, frame_lengths, token_lengths, sigma, out)
+    return out

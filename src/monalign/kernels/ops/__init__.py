@@ -1,0 +1,36 @@
+"""Each of `host`'s operations for tensors, as a torch op."""
+
+from typing import Any
+
+import torch
+
+from monalign.kernels.ops.paths import best_path, dense_path, path_sum
+from monalign.kernels.ops.scoring import (
+    checked_padding,
+    guidance_gradient,
+    guidance_penalties,
+    log_prior,
+    pair_scores,
+)
+from monalign.kernels.ops.spans import add_up, clipped_means, durations_to_path, repeat
+
+__all__ = [
+    "add_up",
+    "best_path",
+    "checked_padding",
+    "clipped_means",
+    "convert",
+    "dense_path",
+    "durations_to_path",
+    "guidance_gradient",
+    "guidance_penalties",
+    "log_prior",
+    "pair_scores",
+    "path_sum",
+    "repeat",
+]
+
+
+def convert(values: Any) -> torch.Tensor:
+    """Lengths or flags in any form as a tensor."""
+    return values if isinstance(values, torch.Tensor) else torch.tensor(values)
