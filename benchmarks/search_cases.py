@@ -30,12 +30,13 @@ def cases(batch, goal):
         "Glow's Cython": lambda: monotonic_alignment_search.maximum_path(flipped, flipped_mask)
     }
     by_nemo = {"NeMo's numba": lambda: peers.nemo().b_mas(array, *in_out)}
-    everyone = by_vits | by_glow | by_nemo
+    everyone = by_vits | by_glow
 
     yield case("search, torch", search(), everyone, 12)
     yield case("search, NumPy", search(array[:, 0], **array_lengths), everyone, 12)
+    yield case("search against NeMo's b_mas", search(array[:, 0], **array_lengths), by_nemo)
     for dtype in (torch.float16, torch.bfloat16, torch.float64):
-        yield case(f"search, {dtype}", search(scores.to(dtype)), by_vits | by_nemo)
+        yield case(f"search, {dtype}", search(scores.to(dtype)), by_vits)
     if goal(0.5) != 1:
         yield case("search against one read, torch", search(), {"scores.sum()": scores.sum}, 0.5)
         ours = search(array[:, 0], **array_lengths)

@@ -11,6 +11,7 @@ import numpy as np
 from monalign import _arguments
 from monalign.kernels import backend
 from monalign.kernels.arrays import Array, device_of, namespace
+from monalign.kernels.cpu.spans import MEAN, NONZERO_MEAN
 
 
 def _batched(durations: Any, like: Array) -> Array:
@@ -58,7 +59,9 @@ def durations_to_path(durations: Array, *, frames: int | None = None, dtype: Any
     _arguments.check_array("durations", durations)
     if dtype is None:
         dtype = np.float32 if isinstance(durations, np.ndarray) else namespace(durations).float32
-    path = backend(durations).durations_to_path(_batched(durations, durations), frames, dtype)
+    path = backend(durations).durations_to_path(
+        _batched(durations, durations), frames, dtype, False
+    )
     return path if durations.ndim == 2 else path[0]
 
 
@@ -100,12 +103,7 @@ def average(frame_values: Array, durations: Array, *, skip_zeros: bool = False) 
     rows, durations, before, after = _rows("frame_values", frame_values, durations)
     xp = namespace(rows)
     rows = rows if rows.dtype == xp.float64 else xp.astype(rows, xp.float32, copy=False)
-    sums = backend(rows).add_up(rows, durations)
-    if skip_zeros:
-        counts = backend(rows).add_up(xp.astype(rows != 0, rows.dtype), durations)
-    else:
-        counts = xp.asarray(durations[:, :, None], dtype=rows.dtype, device=device_of(rows))
-    means = sums / xp.where(counts > 0, counts, 1)
+    means = backend(rows).pool_spans(rows, durations, NONZERO_MEAN if skip_zeros else MEAN)[0]
     return means.reshape(*before, durations.shape[1], *after)
 
 

@@ -32,7 +32,7 @@ def test_exp_and_log_within_a_few_roundings(rng, dtype):
     tolerance = 3 * np.finfo(dtype).eps
     exponents = rng.uniform(-40, 0, 1600).astype(dtype)
     np.testing.assert_allclose(
-        applied(floats.exp, exponents, dtype), np.exp(exponents.astype(float)), tolerance
+        applied(floats.exp2, exponents, dtype), np.exp2(exponents.astype(float)), tolerance
     )
     values = np.exp(rng.uniform(np.log(np.finfo(dtype).smallest_subnormal), 9, 1600)).astype(dtype)
     values[:16] = [0, -1, np.inf, np.nan, *rng.uniform(0.9, 1.1, 12)]

@@ -28,9 +28,9 @@ OPS = {
         torch.half,
     ),
     "path_sum": lambda: (floats(2, 7, 3, grad=True), FRAMES, TOKENS, None, -1.0, 0, True, True),
-    "durations_to_path": lambda: (DURATIONS, None, torch.float32),
+    "durations_to_path": lambda: (DURATIONS, None, torch.float32, True),
     "repeat": lambda: (floats(2, 3, 4, grad=True), DURATIONS, 9),
-    "add_up": lambda: (floats(2, 7, 4, grad=True), DURATIONS),
+    "pool_spans": lambda: (floats(2, 7, 4, grad=True), DURATIONS, 2),
     "clipped_means": lambda: (DURATIONS.float(), floats(2, 7), FRAMES, TOKENS),
     "log_prior": lambda: (FRAMES, TOKENS, 7, 3, 1.0, 0),
     "pair_scores": lambda: (

@@ -4,7 +4,6 @@ from typing import Any
 
 from monalign import _arguments
 from monalign._arguments import Invalid, Lengths
-from monalign.durations import durations_to_path
 from monalign.kernels import backend
 from monalign.kernels.arrays import Array, namespace
 
@@ -67,7 +66,8 @@ def spans_between(ends: Array, frames: Any) -> Array:
     return ends - namespace(ends).concat([ends[:, :1] * 0, ends[:, :-1]], axis=1)
 
 
-def path_of(durations: Array, frames: int, dtype: Any) -> Array:
-    """[batch, frames, tokens] for durations that may be fractional or run past `frames`."""
-    ends = durations.detach().float().nan_to_num(0).cumsum(1).ceil()
-    return durations_to_path(spans_between(ends, frames), frames=frames, dtype=dtype)
+def path_of(durations: Array, mask: Array, *, tokens_first: bool) -> Array:
+    """The path within `mask`, for durations that may be fractional or run past its end."""
+    frames = mask.shape[2 if tokens_first else 1]
+    spans = spans_between(durations.detach().float().nan_to_num(0).cumsum(1).ceil(), frames)
+    return backend(mask).durations_to_path(spans, frames, mask.dtype, tokens_first).mul_(mask)

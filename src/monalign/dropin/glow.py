@@ -25,8 +25,8 @@ def maximum_path(
 
 def generate_path(duration: Tensor, mask: Tensor) -> Tensor:
     """The path for [batch, tokens] durations, in the shape and type of `mask`."""
-    path: Tensor = path_of(duration, mask.shape[2], mask.dtype)
-    return mask * path.transpose(1, 2)
+    path: Tensor = path_of(duration, mask, tokens_first=True)
+    return path
 
 
 def mask_from_lens(similarity: Tensor, symbol_lens: Tensor, mel_lens: Tensor) -> Tensor:

@@ -14,5 +14,5 @@ def maximum_path(neg_cent: Tensor, mask: Tensor, *, invalid: Invalid = "raise") 
 
 def generate_path(duration: Tensor, mask: Tensor) -> Tensor:
     """The path for [batch, 1, tokens] durations, in the shape and type of `mask`."""
-    path: Tensor = path_of(duration[:, 0], mask.shape[2], mask.dtype)
-    return path[:, None].mul_(mask)
+    path: Tensor = path_of(duration[:, 0], mask[:, 0], tokens_first=False)
+    return path[:, None]

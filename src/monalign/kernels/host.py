@@ -14,7 +14,7 @@ from monalign.kernels.cpu.floats import BFLOAT16, FLOAT16
 from monalign.kernels.cpu.lattice import Array, result_type
 from monalign.kernels.cpu.path_sum import path_sum as _path_sum
 
-_INTEGERS = {size: np.dtype(f"i{size}") for size in (1, 2, 4, 8)}
+_BFLOAT16_NAN = 0x7FC0
 
 
 def convert(values: Any) -> Array:
@@ -65,12 +65,6 @@ def best_path(
     return found
 
 
-def _paint(durations: Array, path: Array) -> None:
-    one = np.array([0x3F80], BFLOAT16) if path.dtype == BFLOAT16 else np.ones(1, path.dtype)
-    same_size = _INTEGERS[path.itemsize]
-    spans.paint(durations, one.view(same_size), path.view(same_size))
-
-
 def dense_path(
     scores: Array,
     mask: Array | None,
@@ -83,22 +77,20 @@ def dense_path(
     dtype: Any,
 ) -> Array:
     """The best path as 0/1 in the layout of `scores`; NaN for an item with NaN scores."""
-    path = out = np.zeros(scores.shape, dtype)
-    if tokens_first:
-        scores, path = scores.swapaxes(1, 2), path.swapaxes(1, 2)
+    scores = scores.swapaxes(1, 2) if tokens_first else scores
     if mask is None:
         lengths = _lengths(scores.shape, frame_lengths, token_lengths)
     else:
         lengths = np.zeros(len(mask), np.int64), np.zeros(len(mask), np.int64)
         spans.mask_lengths(_coded(mask.swapaxes(1, 2) if tokens_first else mask), *lengths)
     durations, _, statuses = _best_path(_coded(scores), *lengths, None, advance, probabilities)
-    _paint(durations, path)
+    out = spans.paint(durations, scores.shape[1], dtype, tokens_first)
     if np.count_nonzero(statuses):
         has_nan = out.dtype.kind == "f" or out.dtype == BFLOAT16
         tolerated = max(tolerated, status.NOT_FINITE) if has_nan else tolerated
         status.check(statuses, tolerated, scores.shape, *lengths, None, from_mask=mask is not None)
         if has_nan:
-            out[statuses == status.NOT_FINITE] = 0x7FC0 if out.dtype == BFLOAT16 else np.nan
+            out[statuses == status.NOT_FINITE] = _BFLOAT16_NAN if out.dtype == BFLOAT16 else np.nan
     return out
 
 
@@ -144,11 +136,10 @@ def checked_durations(durations: Array, frames: int | None) -> tuple[Array, int]
     return whole, longest if frames is None else frames
 
 
-def durations_to_path(durations: Array, frames: int | None, dtype: Any) -> Array:
-    durations, frames = checked_durations(durations, frames)
-    path = np.zeros((len(durations), frames, durations.shape[1]), dtype)
-    _paint(durations, path)
-    return path
+def durations_to_path(
+    durations: Array, frames: int | None, dtype: Any, tokens_first: bool
+) -> Array:
+    return spans.paint(*checked_durations(durations, frames), dtype, tokens_first)
 
 
 def repeat(values: Array, durations: Array, frames: int | None) -> Array:
@@ -157,19 +148,21 @@ def repeat(values: Array, durations: Array, frames: int | None) -> Array:
     return repeated.view(values.dtype)
 
 
-def add_up(values: Array, durations: Array) -> Array:
-    """The sum of each token's rows of float32 or float64 `values`."""
-    return spans.add_up(values, checked_durations(durations, values.shape[1])[0])
+def pool_spans(values: Array, durations: Array, rule: int) -> tuple[Array, Array]:
+    """The sum or mean of each token's rows of float32 or float64 `values`, and its divisor."""
+    return spans.pool_spans(values, checked_durations(durations, values.shape[1])[0], rule)
 
 
 def clipped_means(
     durations: Array, values: Array, frame_lengths: Array, token_lengths: Array
 ) -> Array:
-    """ESPnet's average, in the type of the durations."""
-    out = np.zeros(durations.shape, durations.dtype)
-    if not spans.clipped_means(durations, values, frame_lengths, token_lengths, out):
+    """ESPnet's average, in the type of the durations; NaN for a NaN duration."""
+    whole = np.zeros(durations.shape, np.int64)
+    if not spans.clip(durations, frame_lengths, token_lengths, values.shape[1], whole):
         status.check_lengths(values.shape[1], durations.shape[1], frame_lengths, token_lengths)
-    return out
+    means = spans.pool_spans(values[:, :, None], whole, spans.MEAN)[0][:, :, 0]
+    means[durations != durations] = np.nan
+    return means.astype(durations.dtype, copy=False)
 
 
 def log_prior(

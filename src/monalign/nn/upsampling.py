@@ -19,9 +19,7 @@ def blend(
         centres = centres.where(real, -1e12)
         token_values = token_values.where(real[:, :, None], 0)
     with torch.autocast(token_values.device.type, enabled=False):
-        weights = (times[..., None] - centres[:, None, :]).square().mul_(-delta).softmax(2)
-    # Subnormal weights make the product many times slower.
-    weights = torch.nn.functional.threshold(weights, 1e-20, 0)
+        weights = (times[..., None] - centres[:, None, :]).square_().mul_(-delta).softmax(2)
     return weights.to(token_values.dtype) @ token_values
 
 
@@ -70,5 +68,5 @@ def gaussian_upsample(
         frames = totals.nan_to_num(0).max().round().long().item()  # type: ignore[assignment]
     times = torch.arange(frames, device=values.device) + 0.5  # type: ignore[arg-type]
     blended = blend(values, durations, times, durations != 0, _arguments.positive("delta", delta))
-    blended = blended.masked_fill((times > totals.round()[:, None])[:, :, None], 0)
+    blended.masked_fill_((times > totals.round()[:, None])[:, :, None], 0)
     return blended if token_values.ndim == 3 else blended[0]

@@ -91,6 +91,7 @@ def _series(coefficient: Callable[[int], float], float32_terms: int, float64_ter
 
 
 _exp_near_zero = _series(lambda power: 1 / math.factorial(power), 8, 14)
+_exp2_near_zero = _series(lambda power: LN2**power / math.factorial(power), 7, 14)
 _atanh_ratio_of_square = _series(lambda power: 1 / (2 * power + 1), 5, 11)
 
 
@@ -110,10 +111,11 @@ def split_exp(values: Vector) -> tuple[Vector, Vector]:
 
 
 @inline
-def exp(values: Vector) -> Vector:
-    """For values of at most 0; exactly 0 where the result is negligible."""
-    factors, exponents = split_exp(values)
-    return factors * power_of_two(exponents)
+def exp2(values: Vector) -> Vector:
+    """For values of at most 0; exactly 0 where the result is negligible, and for NaN."""
+    values = maximum(values, NEGLIGIBLE_EXPONENT)
+    exponents = _rounded(values)
+    return _exp2_near_zero(values - exponents) * power_of_two(exponents)
 
 
 @inline

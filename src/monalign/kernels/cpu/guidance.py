@@ -4,26 +4,35 @@ import numpy as np
 
 from monalign.kernels.cpu import pool
 from monalign.kernels.cpu.compiling import inline, kernel
-from monalign.kernels.cpu.floats import decode, exp
+from monalign.kernels.cpu.floats import LN2, decode, exp2
 from monalign.kernels.cpu.lanes import (
     LANES,
+    ROWS_AHEAD,
     Vector,
     add_lanes,
     below,
-    lane_numbers,
     load,
     load_masked,
+    prefetch,
     splat,
-    store,
     store_masked,
 )
 from monalign.kernels.cpu.lattice import Array, padded, result_type, scratch
 
 
 @inline
-def _weights(like: Array, frame: int, frames: int, token: int, tokens: int, sigma: float) -> Vector:
-    offsets = (lane_numbers(splat(like, 0)) + token) * (1 / tokens) - frame / frames
-    return 1 - exp(offsets * offsets * (-0.5 / (sigma * sigma)))
+def _place(places: Array, tokens: int, sigma: float) -> float:
+    """Fill in each token's place, in units for which a weight is 1 - 2^-(distance^2)."""
+    unit: float = np.sqrt(0.5 / LN2) / sigma
+    for token in range(padded(tokens)):
+        places[0, token] = unit * token / max(tokens, 1)
+    return unit
+
+
+@inline
+def _weights(places: Array, token: int, frame_place: float) -> Vector:
+    token_places = load(places, (0, token))
+    return 1 - exp2((token_places - frame_place) * (frame_place - token_places))
 
 
 @kernel
@@ -35,21 +44,24 @@ def _penalize(
     sigma: float,
     out: Array,
 ) -> None:
+    places = scratch(1, padded(attention.shape[3]), out.dtype)
     item = -1
     while True:
         item = pool.next_item(counter, item)
         if item >= len(attention):
             return
         frames, tokens, total = frame_lengths[item], token_lengths[item], 0.0
+        unit = _place(places, tokens, sigma)
         for frame in range(frames):
             sums = splat(out, 0)
             for token in range(0, tokens, LANES):
                 inside, mass = below(tokens - token), splat(out, 0)
                 for head in range(attention.shape[1]):
+                    prefetch(attention, (item, head, frame + ROWS_AHEAD, token))
                     mass = mass + decode(
                         load_masked(attention, (item, head, frame, token), inside, 0)
                     )
-                sums = sums + mass * _weights(out, frame, frames, token, tokens, sigma)
+                sums = sums + mass * _weights(places, token, unit * frame / frames)
             total += add_lanes(sums)
         out[item] = total
 
@@ -77,28 +89,19 @@ def _weigh(
     sigma: float,
     out: Array,
 ) -> None:
-    row = scratch(1, padded(out.shape[3]), out.dtype)
+    places = scratch(1, padded(out.shape[3]), out.dtype)
     item = -1
     while True:
         item = pool.next_item(counter, item)
         if item >= len(out):
             return
         frames, tokens = frame_lengths[item], token_lengths[item]
+        unit, scale = _place(places, tokens, sigma), scales[item]
         for frame in range(frames):
             for token in range(0, tokens, LANES):
-                store(
-                    row,
-                    (0, token),
-                    _weights(out, frame, frames, token, tokens, sigma) * scales[item],
-                )
-            for head in range(out.shape[1]):
-                for token in range(0, tokens, LANES):
-                    store_masked(
-                        out,
-                        (item, head, frame, token),
-                        load(row, (0, token)),
-                        below(tokens - token),
-                    )
+                weights = _weights(places, token, unit * frame / frames) * scale
+                for head in range(out.shape[1]):
+                    store_masked(out, (item, head, frame, token), weights, below(tokens - token))
 
 
 def gradient(

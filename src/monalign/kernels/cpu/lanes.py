@@ -16,6 +16,8 @@ from numba.core import cgutils, types
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 LANES = 16
+# How far to prefetch. The CPU's own prefetcher stops at each page, and torch's pages are small.
+ROWS_AHEAD = 8
 
 Vector: TypeAlias = Any
 
@@ -268,6 +270,7 @@ previous_lanes = _shuffle(range(LANES - 1, 2 * LANES - 1))  # Of `high`, whose l
 next_lanes = _shuffle(range(1, LANES + 1))  # Of `low`, whose lane 16 is in `high`.
 odd_lanes = _shuffle(range(1, 2 * LANES, 2))
 zip_first_halves = _shuffle(_zipped(0))
+zip_second_halves = _shuffle(_zipped(LANES // 2))
 
 
 @operation(lambda target, index, block: types.none)

@@ -16,6 +16,7 @@ from monalign.kernels.cpu.compiling import inline, kernel
 from monalign.kernels.cpu.floats import LN2, NEGLIGIBLE_EXPONENT, power_of_two, split, split_exp
 from monalign.kernels.cpu.lanes import (
     LANES,
+    ROWS_AHEAD,
     Vector,
     below,
     greatest_lane,
@@ -24,11 +25,13 @@ from monalign.kernels.cpu.lanes import (
     maximum,
     next_lanes,
     odd_lanes,
+    prefetch,
     splat,
     store,
     store_masked,
     where,
     zip_first_halves,
+    zip_second_halves,
 )
 from monalign.kernels.cpu.lattice import (
     Array,
@@ -103,10 +106,11 @@ def _add_blanks(rows: Array, frames: int, start: int, stop: int, blank: float, t
     """Fill `tile` from state `start` to `stop`: blanks at even states, tokens at odd ones."""
     blanks = splat(tile, blank)
     for frame in range(frames):
-        for state in range(start & -LANES, stop, LANES):
-            token = state >> 1
+        for token in range(start >> 1 & -LANES, (stop + 1) >> 1, LANES):
+            prefetch(rows, (frame + ROWS_AHEAD, token))
             scores = load_masked(rows, (frame, token), below((stop >> 1) - token), 0)
-            store(tile, (frame, state), zip_first_halves(blanks, scores))
+            store(tile, (frame, 2 * token), zip_first_halves(blanks, scores))
+            store(tile, (frame, 2 * token + LANES), zip_second_halves(blanks, scores))
 
 
 @inline

@@ -9,6 +9,7 @@ from monalign.kernels.cpu.compiling import inline
 from monalign.kernels.cpu.floats import decode, log
 from monalign.kernels.cpu.lanes import (
     LANES,
+    ROWS_AHEAD,
     Vector,
     below,
     load,
@@ -62,21 +63,20 @@ def _stage(matrix: Array, start: int, stop: int, tiles: Tiles, logs: bool | None
         by_token = matrix.T
         for token in range(start, stop, LANES):
             for frame in range(0, frames, LANES):
-                if token + LANES <= tokens and frame + LANES <= frames:
+                if token + LANES <= tokens and frame + LANES <= frames and logs is None:
                     for lane in range(LANES):  # Unrolled, so the block stays in registers.
-                        prefetch(by_token, (token + lane + LANES, frame))
+                        prefetch(by_token, (token + lane + 2 * LANES, frame))
                         store(block, (lane, 0), decode(load(by_token, (token + lane, frame))))
-                else:
-                    for lane in range(min(tokens - token, LANES)):
-                        values = _read(by_token, token + lane, frame, frames - frame, spare)
-                        store(block, (lane, 0), values)
-                if logs is not None:
-                    for lane in range(LANES):
-                        store(block, (lane, 0), log(load(block, (lane, 0))))
+                    store_transposed(tile, (frame, token), block)
+                    continue
+                for lane in range(min(tokens - token, LANES)):
+                    values = _read(by_token, token + lane, frame, frames - frame, spare)
+                    store(block, (lane, 0), values if logs is None else log(values))
                 store_transposed(tile, (frame, token), block)
     else:
         for frame in range(frames):
             for token in range(start, stop, LANES):
+                prefetch(matrix, (frame + ROWS_AHEAD, token))
                 values = _read(matrix, frame, token, stop - token, spare)
                 store(tile, (frame, token), values if logs is None else log(values))
     return tile

@@ -4,15 +4,17 @@ import numpy as np
 
 from monalign.kernels.cpu import pool
 from monalign.kernels.cpu.compiling import kernel
-from monalign.kernels.cpu.floats import exp
+from monalign.kernels.cpu.floats import LN2, exp2
 from monalign.kernels.cpu.lanes import (
     LANES,
+    ROWS_AHEAD,
     add_lanes,
     below,
     greatest_lane,
     load,
     load_masked,
     maximum,
+    prefetch,
     splat,
     store,
     store_masked,
@@ -42,12 +44,13 @@ def _normalize(
             peaks, sums = splat(row, blank), splat(row, 0)
             for token in range(0, tokens, LANES):
                 values = load_masked(scores, (item, frame, token), below(tokens - token), -np.inf)
+                prefetch(scores, (item, frame + ROWS_AHEAD, token))
                 peaks = maximum(values, peaks)
                 sums = where(values < np.inf, sums, np.nan)
                 store(row, (0, token), values)
             peak = greatest_lane(peaks)
             for token in range(0, tokens, LANES):
-                weights = exp(load(row, (0, token)) - peak)
+                weights = exp2((load(row, (0, token)) - peak) * (1 / LN2))
                 sums = sums + weights
                 store(row, (0, token), weights)
             mass = add_lanes(sums) + np.exp(blank - peak)

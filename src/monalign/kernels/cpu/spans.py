@@ -1,10 +1,19 @@
 """Kernels over each token's span of frames. Durations have been checked by `longest`."""
 
+from typing import Any
+
 import numpy as np
 
 from monalign.kernels.cpu import pool
-from monalign.kernels.cpu.compiling import kernel
+from monalign.kernels.cpu.compiling import inline, kernel
+from monalign.kernels.cpu.floats import BFLOAT16
 from monalign.kernels.cpu.lattice import Array
+
+# What the sum over a span is divided by: 1, its frames, or its non-zero frames.
+SUM, MEAN, NONZERO_MEAN = range(3)
+
+_INTEGERS = {size: np.dtype(f"i{size}") for size in (1, 2, 4, 8)}
+_BFLOAT16_ONE = 0x3F80
 
 
 @kernel
@@ -42,22 +51,41 @@ def mask_lengths(mask: Array, frame_lengths: Array, token_lengths: Array) -> Non
 
 
 @kernel
-def _paint(counter: Array, durations: Array, one: Array, path: Array) -> None:
+def _paint(
+    counter: Array, durations: Array, one: Array, frame_step: int, token_step: int, memory: Array
+) -> None:
     item = -1
     while True:
         item = pool.next_item(counter, item)
-        if item >= len(path):
+        if item >= len(memory):
             return
+        cells = memory[item]
+        for cell in range(len(cells)):
+            cells[cell] = 0
         frame = 0
         for token in range(durations.shape[1]):
             for _ in range(durations[item, token]):
-                path[item, frame, token] = one[0]
+                cells[frame * frame_step + token * token_step] = one[0]
                 frame += 1
 
 
-def paint(durations: Array, one: Array, path: Array) -> None:
-    """Write `one` along each path, into zeros. Threads share the cost of fresh pages."""
-    pool.run(_paint, len(path), path.size // 2, durations, one, path)
+def paint(durations: Array, frames: int, dtype: Any, tokens_first: bool) -> Array:
+    """The 0/1 path. The threads clear it too, so they share the cost of its pages."""
+    batch, tokens = durations.shape
+    path = np.empty((batch, tokens, frames) if tokens_first else (batch, frames, tokens), dtype)
+    bits = _INTEGERS[path.itemsize]  # One kernel for all the types of a size.
+    one = np.array([_BFLOAT16_ONE if path.dtype == BFLOAT16 else 1], dtype).view(bits)
+    steps = (1, frames) if tokens_first else (tokens, 1)
+    pool.run(
+        _paint,
+        batch,
+        path.size,
+        durations,
+        one,
+        *steps,
+        path.view(bits).reshape(batch, frames * tokens),
+    )
+    return path
 
 
 @kernel
@@ -84,60 +112,78 @@ def repeat(values: Array, durations: Array, frames: int) -> Array:
     return out
 
 
+@inline
+def _divisor(rule: int, duration: int, nonzero: int) -> int:
+    return 1 if rule == SUM else max(duration if rule == MEAN else nonzero, 1)
+
+
 @kernel
-def _add_up(counter: Array, values: Array, durations: Array, out: Array) -> None:
-    sums = np.empty(values.shape[2], np.float64)
+def _pool_spans(
+    counter: Array, values: Array, durations: Array, rule: int, out: Array, divisors: Array
+) -> None:
+    channels = values.shape[2]
+    sums, counts = np.empty(channels), np.empty(channels, np.int64)
     item = -1
     while True:
         item = pool.next_item(counter, item)
         if item >= len(out):
             return
-        frame = 0
+        stop = 0
         for token in range(durations.shape[1]):
-            sums[:] = 0
-            for _ in range(durations[item, token]):
-                source = values[item, frame]
-                for channel in range(len(sums)):
-                    sums[channel] += source[channel]
-                frame += 1
-            target = out[item, token]
-            for channel in range(len(sums)):
-                target[channel] = sums[channel]
+            start, stop = stop, stop + durations[item, token]
+            if channels == 1:  # Pitch and energy, whose sums can stay in registers.
+                total, count = 0.0, 0
+                for frame in range(start, stop):
+                    total += values[item, np.uint64(frame), 0]
+                    count += values[item, np.uint64(frame), 0] != 0
+                sums[0], counts[0] = total, count
+            else:
+                for channel in range(channels):
+                    sums[channel] = counts[channel] = 0
+                for frame in range(start, stop):
+                    for channel in range(channels):
+                        sums[channel] += values[item, frame, channel]
+                        counts[channel] += values[item, frame, channel] != 0
+            for channel in range(channels):
+                divisor = _divisor(rule, stop - start, counts[channel])
+                out[item, token, channel] = sums[channel] / divisor
+                if channel < divisors.shape[2]:
+                    divisors[item, token, channel] = divisor
 
 
-def add_up(values: Array, durations: Array) -> Array:
-    """[batch, frames, channels] to each token's sum, [batch, tokens, channels]."""
+def pool_spans(values: Array, durations: Array, rule: int) -> tuple[Array, Array]:
+    """[batch, frames, channels] to [batch, tokens, channels], and what each sum was divided by."""
     out = np.empty((*durations.shape, values.shape[2]), values.dtype)
-    pool.run(_add_up, len(out), values.size, np.ascontiguousarray(values), durations, out)
-    return out
+    divisors = np.empty(out.shape if rule == NONZERO_MEAN else (*durations.shape, 1), values.dtype)
+    pool.run(
+        _pool_spans,
+        len(out),
+        values.size,
+        np.ascontiguousarray(values),
+        durations,
+        rule,
+        out,
+        divisors,
+    )
+    return out, divisors
 
 
 @kernel
-def clipped_means(
-    durations: Array, values: Array, frame_lengths: Array, token_lengths: Array, out: Array
+def clip(
+    durations: Array, frame_lengths: Array, token_lengths: Array, frames: int, whole: Array
 ) -> bool:
-    """Each token's mean, with durations truncated and cut off at the item's lengths.
+    """Truncate durations into `whole`, zeros, and cut them off at each item's lengths.
 
-    False, at once, for lengths that do not fit. A NaN duration gives a NaN mean.
+    False for lengths that do not fit.
     """
-    # Differences of running sums have no branch that depends on a duration.
-    sums = np.zeros(values.shape[1] + 1)
-    for item in range(len(out)):
-        frames, tokens = frame_lengths[item], token_lengths[item]
-        if not (0 <= frames <= values.shape[1] and 0 <= tokens <= durations.shape[1]):
+    for item in range(len(durations)):
+        left = frame_lengths[item]
+        if not (0 <= left <= frames and 0 <= token_lengths[item] <= durations.shape[1]):
             return False
-        total, start = 0.0, 0
-        for frame in range(frames):
-            total += values[item, frame]
-            sums[frame + 1] = total
-        for token in range(tokens):
+        for token in range(token_lengths[item]):
             duration = durations[item, token]
-            stop = min(start + np.int64(duration), frames) if duration > 0 else start
-            mass = sums[np.uint64(stop)] - sums[np.uint64(start)]
-            if not abs(total) < np.inf:  # Keep a bad frame to its own token.
-                mass = 0.0
-                for frame in range(start, stop):
-                    mass += values[item, frame]
-            out[item, token] = mass / max(stop - start, 1) if duration == duration else duration
-            start = stop
+            whole[item, token] = taken = (
+                min(np.int64(duration), left) if 0 < duration < 2**40 else 0
+            )
+            left -= taken
     return True

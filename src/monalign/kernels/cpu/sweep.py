@@ -18,11 +18,13 @@ import numpy as np
 from monalign.kernels.cpu.compiling import inline
 from monalign.kernels.cpu.lanes import (
     LANES,
+    ROWS_AHEAD,
     Vector,
     between,
     bits,
     load,
     load_masked,
+    prefetch,
     previous_lanes,
     splat,
     where,
@@ -70,6 +72,7 @@ def make_sweep(
             before = constant(state, 0.0 if frame == 0 else -np.inf)
             staying_before = once_before = before
             while token < end:
+                prefetch(rows, (frame - first + ROWS_AHEAD, token))
                 if low <= token and token + LANES <= high:
                     scores = load(rows, (frame - first, token))
                 else:

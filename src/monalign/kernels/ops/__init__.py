@@ -12,10 +12,9 @@ from monalign.kernels.ops.scoring import (
     log_prior,
     pair_scores,
 )
-from monalign.kernels.ops.spans import add_up, clipped_means, durations_to_path, repeat
+from monalign.kernels.ops.spans import clipped_means, durations_to_path, pool_spans, repeat
 
 __all__ = [
-    "add_up",
     "best_path",
     "checked_padding",
     "clipped_means",
@@ -27,6 +26,7 @@ __all__ = [
     "log_prior",
     "pair_scores",
     "path_sum",
+    "pool_spans",
     "repeat",
 ]
 

@@ -36,8 +36,8 @@ def on_host(function: Callable[..., Any], *arguments: Any) -> Any:
     return _to_torch(result, arguments[0])
 
 
-def new_zeros(like: Tensor, shape: Sequence[int], dtype: torch.dtype) -> Tensor:
+def new_empty(like: Tensor, shape: Sequence[int], dtype: torch.dtype) -> Tensor:
     """On the CPU from NumPy, whose huge pages are several times cheaper to touch than torch's."""
     if like.is_cpu:
-        return _to_torch(np.zeros(shape, to_numpy(dtype)), like)
-    return like.new_zeros(shape, dtype=dtype)
+        return _to_torch(np.empty(shape, to_numpy(dtype)), like)
+    return like.new_empty(shape, dtype=dtype)

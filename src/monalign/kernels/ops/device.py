@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from monalign.kernels.arrays import inside, mark_padding
+from monalign.kernels.cpu.spans import MEAN, NONZERO_MEAN
 
 
 def _frame_tokens(durations: Tensor, frames: int | None) -> Tensor:
@@ -20,9 +21,16 @@ def _frame_tokens(durations: Tensor, frames: int | None) -> Tensor:
     return steps.cumsum(1)[:, :-1]
 
 
-def durations_to_path(durations: Tensor, frames: int | None, dtype: torch.dtype) -> Tensor:
-    tokens = torch.arange(durations.shape[1], device=durations.device)
-    return (_frame_tokens(durations, frames)[:, :, None] == tokens).to(dtype)
+def durations_to_path(
+    durations: Tensor, frames: int | None, dtype: torch.dtype, tokens_first: bool
+) -> Tensor:
+    tokens, owners = (
+        torch.arange(durations.shape[1], device=durations.device),
+        _frame_tokens(durations, frames),
+    )
+    return (
+        owners[:, None] == tokens[:, None] if tokens_first else owners[:, :, None] == tokens
+    ).to(dtype)
 
 
 def repeat(values: Tensor, durations: Tensor, frames: int | None) -> Tensor:
@@ -30,10 +38,15 @@ def repeat(values: Tensor, durations: Tensor, frames: int | None) -> Tensor:
     return torch.nn.functional.pad(values, (0, 0, 0, 1)).gather(1, index)
 
 
-def add_up(values: Tensor, durations: Tensor) -> Tensor:
+def pool_spans(values: Tensor, durations: Tensor, rule: int) -> tuple[Tensor, Tensor]:
     index = _frame_tokens(durations, values.shape[1])[:, :, None].expand_as(values)
-    sums = values.new_zeros(values.shape[0], durations.shape[1] + 1, values.shape[2])
-    return sums.scatter_add(1, index, values)[:, :-1]
+    zeros = values.new_zeros(values.shape[0], durations.shape[1] + 1, values.shape[2])
+    if rule == NONZERO_MEAN:
+        counts = zeros.scatter_add(1, index, (values != 0).to(values.dtype))[:, :-1]
+    else:
+        counts = durations.detach()[:, :, None]
+    divisors = counts.clamp_min(1).to(values.dtype)
+    return zeros.scatter_add(1, index, values)[:, :-1] / divisors, divisors
 
 
 def clipped_means(
@@ -43,7 +56,7 @@ def clipped_means(
     ends = durations.where(real & (durations > 0), 0).long().cumsum(1)
     ends = ends.minimum(frame_lengths.to(ends)[:, None])
     spans = ends.diff(dim=1, prepend=torch.zeros_like(ends[:, :1]))
-    means = add_up(values[:, :, None], spans)[:, :, 0] / spans.clamp_min(1)
+    means = pool_spans(values[:, :, None], spans, MEAN)[0][:, :, 0]
     return durations.where(real & durations.isnan(), means.to(durations.dtype))
 
 

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from monalign.kernels import gpu, host
-from monalign.kernels.ops.bridge import new_zeros, on_host
+from monalign.kernels.ops.bridge import new_empty, on_host
 from monalign.kernels.ops.registry import (
     define,
     detached,
@@ -108,7 +108,7 @@ def path_sum(
 
 @define(lambda items, _scales: items.new_empty(items.shape))
 def _scale_items(items: Tensor, scales: Tensor) -> Tensor:
-    out = new_zeros(items, items.shape, items.dtype) if items.is_cpu else None
+    out = new_empty(items, items.shape, items.dtype)
     return torch.mul(items, scales[:, None, None], out=out)
 
 

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from monalign.kernels import host, pairwise, status
 from monalign.kernels.ops import device
-from monalign.kernels.ops.bridge import new_zeros, on_host, to_numpy
+from monalign.kernels.ops.bridge import new_empty, on_host, to_numpy
 from monalign.kernels.ops.registry import (
     define,
     differentiate,
@@ -72,7 +72,7 @@ def pair_scores(
 ) -> Tensor:
     shape = *frames.shape[:2], tokens.shape[1]
     _check_lengths(shape[1], shape[2], frame_lengths, token_lengths)
-    out = new_zeros(frames, shape, result_type(frames, tokens))
+    out = new_empty(frames, shape, result_type(frames, tokens))
     with torch.autocast(frames.device.type, enabled=False):
         pairwise.score(_pairs(frames, tokens, log_stds, frame_lengths, token_lengths, kind), out)
     return out
@@ -94,7 +94,7 @@ def _pair_gradients(
     kind: int,
 ) -> list[Tensor]:
     inputs = [each for each in (frames, tokens, log_stds) if each is not None]
-    gradients = [new_zeros(scores, each.shape, scores.dtype) for each in inputs]
+    gradients = [new_empty(scores, each.shape, scores.dtype).zero_() for each in inputs]
     pairs = _pairs(frames, tokens, log_stds, frame_lengths, token_lengths, kind)
     pairwise.differentiate(pairs, scores, upstream, gradients)
     return gradients

@@ -1,4 +1,4 @@
-"""The ops on durations. Repeating and adding up are each other's gradient."""
+"""The ops on durations. Repeating and pooling are each other's gradient."""
 
 from typing import Any
 
@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from monalign.kernels import host
+from monalign.kernels.cpu.spans import NONZERO_MEAN, SUM
 from monalign.kernels.ops import device
 from monalign.kernels.ops.bridge import on_host
 from monalign.kernels.ops.registry import (
@@ -26,21 +27,26 @@ def _for_kernel(durations: Tensor) -> Tensor:
     return detached(durations).double() if durations.is_floating_point() else durations
 
 
-def _fake_path(durations: Tensor, frames: int | None, dtype: torch.dtype) -> Tensor:
+def _fake_path(
+    durations: Tensor, frames: int | None, dtype: torch.dtype, tokens_first: bool
+) -> Tensor:
+    sizes = size_or_symbol(frames), durations.shape[1]
     return durations.new_empty(
-        durations.shape[0], size_or_symbol(frames), durations.shape[1], dtype=dtype
+        durations.shape[0], *sizes[:: -1 if tokens_first else 1], dtype=dtype
     )
 
 
 @define(_fake_path)
-def _durations_to_path(durations: Tensor, frames: int | None, dtype: torch.dtype) -> Tensor:
-    return on_host(host.durations_to_path, durations, frames, dtype)  # type: ignore[no-any-return]
+def _durations_to_path(
+    durations: Tensor, frames: int | None, dtype: torch.dtype, tokens_first: bool
+) -> Tensor:
+    return on_host(host.durations_to_path, durations, frames, dtype, tokens_first)  # type: ignore[no-any-return]
 
 
-def durations_to_path(durations: Tensor, frames: int | None, dtype: torch.dtype) -> Any:
+def durations_to_path(durations: Tensor, *arguments: Any) -> Any:
     if _needs_plain_torch(durations):
-        return device.durations_to_path(durations, frames, dtype)
-    return _durations_to_path(_for_kernel(durations), frames, dtype)
+        return device.durations_to_path(durations, *arguments)
+    return _durations_to_path(_for_kernel(durations), *arguments)
 
 
 @define(
@@ -58,15 +64,22 @@ def repeat(values: Tensor, durations: Tensor, frames: int | None) -> Any:
     return _repeat(values, _for_kernel(durations), frames)
 
 
-@define(lambda values, durations: values.new_empty(*durations.shape, values.shape[2]))
-def _add_up(values: Tensor, durations: Tensor) -> Tensor:
-    return on_host(host.add_up, values, durations)  # type: ignore[no-any-return]
+def _fake_pooled(values: Tensor, durations: Tensor, rule: int) -> tuple[Tensor, Tensor]:
+    channels = values.shape[2], values.shape[2] if rule == NONZERO_MEAN else 1
+    return values.new_empty(*durations.shape, channels[0]), values.new_empty(
+        *durations.shape, channels[1]
+    )
 
 
-def add_up(values: Tensor, durations: Tensor) -> Any:
+@define(_fake_pooled)
+def _pool_spans(values: Tensor, durations: Tensor, rule: int) -> tuple[Tensor, Tensor]:
+    return on_host(host.pool_spans, values, durations, rule)  # type: ignore[no-any-return]
+
+
+def pool_spans(values: Tensor, durations: Tensor, rule: int) -> Any:
     if _needs_plain_torch(values):
-        return device.add_up(values, durations.to(values.device))
-    return _add_up(values, _for_kernel(durations))
+        return device.pool_spans(values, durations.to(values.device), rule)
+    return _pool_spans(values, _for_kernel(durations), rule)
 
 
 @define(lambda durations, *_: durations.new_empty(durations.shape))
@@ -83,21 +96,23 @@ def clipped_means(
         return clipped_means(durations.float(), values, frame_lengths, token_lengths).to(
             durations.dtype
         )
-    values = values.float() if values.element_size() == 2 else values
+    values = values if values.dtype is torch.float64 else values.float()
     means = _clipped_means if values.is_cpu else device.clipped_means
     return means(detached(durations), detached(values), frame_lengths, token_lengths)
 
 
-def _save_durations(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
-    ctx.save_for_backward(inputs[1])
-    ctx.length = inputs[0].shape[1]
-
-
-@differentiate(_repeat, _save_durations)
+@differentiate(_repeat, lambda ctx, inputs, output: ctx.save_for_backward(inputs[1]))
 def _repeat_backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, None, None]:
-    return _add_up(upstream.to(result_type(upstream)), ctx.saved_tensors[0]), None, None
+    return _pool_spans(upstream.to(result_type(upstream)), ctx.saved_tensors[0], SUM)[0], None, None
 
 
-@differentiate(_add_up, _save_durations)
-def _add_up_backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, None]:
-    return _repeat(upstream, ctx.saved_tensors[0], ctx.length), None
+def _save_divisors(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) -> None:
+    ctx.mark_non_differentiable(output[1])
+    ctx.save_for_backward(inputs[1], output[1])
+    ctx.frames = inputs[0].shape[1]
+
+
+@differentiate(_pool_spans, _save_divisors)
+def _pool_spans_backward(ctx: Any, upstream: Tensor, _: Any) -> tuple[Tensor, None, None]:
+    durations, divisors = ctx.saved_tensors
+    return _repeat(upstream / divisors, durations, ctx.frames), None, None
