@@ -53,7 +53,7 @@ class Result:
         )
         return (
             f"{self.name:42} {self.shape:21} {self.seconds * 1e3:9.3f} ms {self.speedup:7.2f}x "
-            f"{'MISSES' if self.margin < 1 else '      '} {self.target:>4g}x  {self.peer:24} {memory}"
+            f"{'MISSES' * (self.margin < 1):6} {self.target:>4g}x  {self.peer:24} {memory}"
         )
 
 

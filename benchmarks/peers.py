@@ -44,8 +44,9 @@ def espnet(version="202511"):
     from scipy.stats import betabinom
 
     alignments = "AlignmentModule _monotonic_alignment_search viterbi_decode"
+    averages = "_average_by_duration average_by_duration"
     files = {
-        "espnet2/gan_tts/jets/alignments.py": f"{alignments} _average_by_duration average_by_duration",
+        "espnet2/gan_tts/jets/alignments.py": f"{alignments} {averages}",
         "espnet2/gan_tts/jets/loss.py": "ForwardSumLoss",
         "espnet2/gan_tts/jets/length_regulator.py": "GaussianUpsampling",
         "espnet/nets/pytorch_backend/nets_utils.py": "pad_list",
@@ -66,7 +67,9 @@ def espnet(version="202511"):
 def nemo():
     folder = "nemo/collections/tts"
     files = {
-        f"{folder}/parts/utils/helpers.py": "mas_width1 b_mas binarize_attention_parallel regulate_len",
+        f"{folder}/parts/utils/helpers.py": (
+            "mas_width1 b_mas binarize_attention_parallel regulate_len"
+        ),
         f"{folder}/losses/aligner_loss.py": "ForwardSumLoss BinLoss",
         f"{folder}/modules/fastpitch.py": "average_features",
         f"{folder}/parts/utils/tts_dataset_utils.py": (

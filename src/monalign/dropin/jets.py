@@ -78,7 +78,8 @@ def average_by_duration(
         xs = xs[:, :, 0]
     if ds.ndim != 2 or xs.ndim != 2 or len(ds) != len(xs):
         raise ValueError(
-            f"ds {list(ds.shape)} and xs {list(xs.shape)} must be [batch, tokens] and [batch, frames]."
+            f"ds {list(ds.shape)} and xs {list(xs.shape)} must be "
+            "[batch, tokens] and [batch, frames]."
         )
     lengths = _arguments.both_lengths(ds, feats_lengths, text_lengths)
     means: Tensor = ops.clipped_means(ds, xs, *lengths)

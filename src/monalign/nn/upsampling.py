@@ -11,7 +11,7 @@ from monalign.nn.losses import lengths_on_device
 def blend(
     token_values: Tensor, durations: Tensor, times: Tensor, real: Tensor | None, delta: float
 ) -> Tensor:
-    """At each of `times`, the `real` tokens' values, weighted by a Gaussian around their centres."""
+    """At each of `times`, the `real` tokens' values, weighted by Gaussians at their centres."""
     durations = durations.to(torch.promote_types(token_values.dtype, torch.float32))
     centres = durations.cumsum(1) - durations / 2
     if real is not None:
@@ -56,7 +56,8 @@ def gaussian_upsample(
     values = _arguments.batched_floats("token_values", token_values, "tokens, channels")
     if durations.shape != token_values.shape[:-1]:
         raise ValueError(
-            f"durations must be {list(token_values.shape[:-1])}, one a token, not {list(durations.shape)}."
+            f"durations must be {list(token_values.shape[:-1])}, one a token, "
+            f"not {list(durations.shape)}."
         )
     tokens = values.shape[1]
     durations = durations.reshape(values.shape[:2]).to(values.device)
