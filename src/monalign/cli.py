@@ -53,8 +53,8 @@ def _run(
             utterances, out, tokenizer=tokenizer, progress=progress, **options
         )
     console.show_summary(summary, time.monotonic() - started, options["framing"] is not None)
-    if not summary.counts["aligned"]:
-        raise corpus.CorpusError("nothing was aligned with confidence.")
+    if not (summary.seconds and summary.model.converged):
+        raise corpus.CorpusError("nothing was aligned.")
     return summary
 
 

@@ -87,6 +87,7 @@ def test_tables_as_people_save_them(root, content):
         lines("{id}|{text}|{speaker}"),
         lines("{id}|{speaker}|{raw}|{text}"),
         lines("wavs/{id}.wav|{speaker}|EN|{text}"),
+        lines("{id}|{speaker}|{text}|checked"),
         "speaker;id;text\n" + lines("{speaker};{id};{quoted}"),
     ],
 )
@@ -137,7 +138,12 @@ def test_json_lines(root):
             "speaker": 0,
             "duration": 1.2,
         },
-        {"audio_filepath": str(root / "wavs/a2.wav"), "text": "x", "offset": 0, "duration": 1.5},
+        {
+            "audio_filepath": str(root / "wavs/a2.wav"),
+            "text": "x",
+            "offset": "0",
+            "duration": "1.5",
+        },
         {"audio_filepath": str(root / "wavs/a2.wav"), "text": "y", "offset": 1.5},
         {"audio_filepath": "wavs/b.3.wav", "text": "z", "offset": "soon"},
         {"text": "no audio"},
@@ -173,7 +179,7 @@ def test_kaldi(root, tmp_path):
     causes = [
         "never run",
         "no line in wav.scp",
-        "from 2 to 1",
+        "2 to 1",
         "no line in segments",
         "no line in text",
     ]

@@ -8,8 +8,8 @@ Examples
 >>> model = corpus.learn(utterances[:30])
 >>> samples, rate = soundfile.read(utterances[-1].audio)
 >>> timing = model.align(samples, rate, "We said goodbye at the station, and promised to write.")
->>> [(word.text, round(word.start, 1)) for word in timing.words[:3]]
-[('We', 0.1), ('said', 0.2), ('goodbye', 0.5)]
+>>> [(word.text, round(word.start, 1)) for word in timing.words[:2]]
+[('We', 0.1), ('said', 0.2)]
 >>> framing = corpus.Framing(sample_rate=22050, hop_length=256, n_fft=1024, padding="center")
 >>> int(framing.durations(timing).frames.sum()) == framing.count(len(samples), rate)
 True

@@ -18,6 +18,13 @@ from monalign.corpus.features import Floats
 WEIGHT = 0.12
 
 
+def _best(mixture: tuple[Floats, Floats], features: Floats) -> Floats:
+    """Each frame's log likelihood under the best of these slopes and intercepts."""
+    components = mixture[0] @ features.T
+    components += mixture[1][:, None]
+    return np.asarray(components.max(0))
+
+
 @dataclass(frozen=True)
 class Acoustics:
     centres: Floats  # [units, channels]
@@ -55,11 +62,9 @@ class Acoustics:
         slopes, intercepts = self._linear(self.speech_means)
         return slopes, intercepts + self.speech_log_weights
 
-    def any_speech(self, features: Floats) -> Floats:
-        """Each frame's log likelihood under the best component of the mixture."""
-        components = self._speech[0] @ features.T
-        components += self._speech[1][:, None]
-        return np.asarray(components.max(0))
+    @cached_property
+    def _silence(self) -> tuple[Floats, Floats]:
+        return self._linear(self.centres[PAUSE] + self.offsets[PAUSE, 1:-1])
 
     def scores(self, features: Floats, route: Route, weight: float = WEIGHT) -> Floats:
         """[frames, the route's states]"""
@@ -70,7 +75,11 @@ class Acoustics:
         unknown = (route.units == UNKNOWN)[:, None] & route.kept
         if unknown.any():
             columns = unknown[route.kept]
-            scores[:, columns] = weight * self.any_speech(features)[:, None] + stays[columns]
+            scores[:, columns] = weight * _best(self._speech, features)[:, None] + stays[columns]
+        if route.optional.any():
+            # A possible pause has one state, which must fit breath as well as silence.
+            silence = weight * _best(self._silence, features) + self.stays[PAUSE, 1:-1].max()
+            scores[:, route.optional] = silence[:, None]
         return scores
 
     def posteriors(self, features: Floats, route: Route, weight: float = WEIGHT) -> Floats:
@@ -91,10 +100,7 @@ class Acoustics:
 
     def fit(self, features: Floats, route: Route) -> tuple[Floats, Floats]:
         """Each state's expected frames, and how much likelier they are in it than in any sound."""
-        silence = self._linear(self.centres[PAUSE] + self.offsets[PAUSE, 1:-1])
-        rivals = np.maximum(
-            self.any_speech(features), (silence[0] @ features.T + silence[1][:, None]).max(0)
-        )
+        rivals = np.maximum(_best(self._speech, features), _best(self._silence, features))
         frames, sums = self.sums(features, route, np.column_stack([features, rivals]))
         slopes, intercepts = self._linear(self.means(route.units, route.neighbours))
         fits = (

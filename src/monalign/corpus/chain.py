@@ -83,7 +83,7 @@ class Route:
     """The units that a pass goes through: the sounds, and pauses in some of the gaps.
 
     A unit has several states in a row, each of a frame or more. A pause that is only possible has
-    just its middle state, and that is optional.
+    just one state, and that is optional.
     """
 
     places: Integers  # For each unit: 2 * i for gap i, and 2 * i + 1 for sound i.

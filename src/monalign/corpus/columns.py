@@ -67,8 +67,10 @@ def guessed(rows: list[Row]) -> Columns:
     second, before_last, last = ([row[column] for row in full] for column in (1, -2, -1))
     if _are_alike(before_last, last):
         return Columns(0, [width - 1, width - 2], 1 if width > 3 else None, width)
-    is_shorter = fmean(map(len, second)) < fmean(map(len, last))
-    if width == 3 and not is_shorter and len(set(last)) < len(set(second)):
-        return Columns(0, [1], 2, width)
+    # Speakers and remarks come after a text too, and are both shorter and less varied than it.
+    if fmean(map(len, last)) < fmean(map(len, before_last)) and len(set(last)) < len(
+        set(before_last)
+    ):
+        return Columns(0, [width - 2], 2 if width == 3 else 1, width)
     is_speaker = len(set(second)) < len(second) or not any(" " in cell for cell in second)
     return Columns(0, [width - 1], 1 if is_speaker else None, width)

@@ -91,6 +91,6 @@ class Norms:
         around = np.append(2 * np.minimum(up_to, from_here) - surprises, up_to.max())
         deviations = (_log(around) - self.worst) / self.worst_deviation
         # A long recording has more chances of a bad stretch.
-        limit = _DEVIATIONS + 0.5 * np.log(max(len(surprises) / (2 * self.places), 1))
+        limit = _DEVIATIONS + 0.75 * np.log(max(len(surprises) / (2 * self.places), 1))
         confidences = 1 / (1 + np.exp(np.minimum(deviations - limit, 50)))
         return float(confidences[-1]), confidences[:-1]

@@ -51,17 +51,18 @@ def _located(listed: list[Utterance], root: Path, manifest: Path) -> list[Uttera
     ]
 
 
-def _segment(utterance: Utterance, start: object, end: object) -> Utterance:
-    """A negative or missing `end` is the end of the file."""
+def _seconds(value: object) -> float:
     try:
-        first, last = float(str(start)), -1.0 if end is None else float(str(end))
+        return float(str(value))
     except ValueError:
-        first = last = math.nan
-    if not (0 <= first < math.inf and (last < 0 or first < last < math.inf)):
-        return utterance._replace(
-            problem=f"the segment from {start} to {end} is not a span of seconds"
-        )
-    return utterance._replace(start=first, end=None if last < 0 else last)
+        return math.nan
+
+
+def _segment(utterance: Utterance, start: float, end: float, written: str) -> Utterance:
+    """A negative `end` is the end of the file."""
+    if not (0 <= start < math.inf and (end < 0 or start < end < math.inf)):
+        return utterance._replace(problem=f"its segment is not a span of seconds: {written}")
+    return utterance._replace(start=start, end=None if end < 0 else end)
 
 
 def body_of(rows: list[Row]) -> tuple[list[Row], columns.Columns | None]:
@@ -119,14 +120,9 @@ def _from_json(line: str, where: str) -> Utterance:
     # A duration without an offset is the file's own, often rounded.
     if (offset := entry.get("offset")) is None:
         return utterance
-    utterance, duration = _segment(utterance, offset, None), entry.get("duration")
-    return _segment(
-        utterance,
-        offset,
-        utterance.start + duration
-        if duration and isinstance(duration, int | float)
-        else duration or None,
-    )
+    start, duration = _seconds(offset), entry.get("duration")
+    end = start + _seconds(duration) if duration else -1
+    return _segment(utterance, start, end, f"offset {offset}, duration {duration}")
 
 
 def from_json_lines(lines: list[str], root: Path, manifest: Path) -> list[Utterance]:
@@ -177,7 +173,8 @@ def from_kaldi(folder: Path, text: Path, encoding: str) -> list[Utterance]:
                 name, "wav.scp gives a command, which is never run; save its output as a file"
             )
         whole = Utterance(name, recordings[recording], words, speakers.get(name, ""))
-        return _segment(whole, *[*times, "?", "?"][:2]) if segments else whole
+        start, end = map(_seconds, [*times, "", ""][:2])
+        return _segment(whole, start, end, " to ".join(times)) if segments else whole
 
     texts = read(text)
     spoken = dict(texts)
