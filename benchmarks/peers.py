@@ -19,13 +19,15 @@ import numpy as np
 import torch
 from torch.nn import functional
 
+import monalign
+
 WHEELS = Path(tempfile.gettempdir()) / "monalign-peer-wheels"
 
 
 def _definitions(requirement, files, **extras):
     folder = WHEELS / requirement
     if not list(folder.glob("*.whl")):
-        pip = [sys.executable, "-m", "pip", "download", "--quiet", "--no-deps"]
+        pip = [sys.executable, "-m", "pip", "download", "--quiet", "--no-deps", "--retries", "0"]
         subprocess.run([*pip, "--dest", folder, requirement], check=True)
     scope = {"np": np, "torch": torch, "nn": torch.nn, "F": functional, "logging": logging}
     scope |= {"jit": numba.jit, "prange": numba.prange, "__name__": __name__, **extras}
@@ -140,3 +142,38 @@ def without_convolutions(module):
     for name, _ in list(module.named_children()):
         setattr(module, name, torch.nn.Identity())
     return module
+
+
+class PlainJets:
+    """JETS's steps in plain PyTorch, an item at a time, with our CPU search and prior."""
+
+    class AlignmentModule(torch.nn.Module):
+        def __init__(self, *channels):
+            super().__init__()
+            self.prior = cache(monalign.beta_binomial_prior)
+
+        def forward(self, tokens, frames, token_lengths, frame_lengths, padding):
+            scores = broadcast_norm(frames, tokens).masked_fill(padding[:, None], -np.inf)
+            prior = self.prior(frames=frames.shape[1], tokens=tokens.shape[1])
+            return scores.log_softmax(2) + torch.from_numpy(prior).to(scores)
+
+    class ForwardSumLoss(torch.nn.Module):
+        def forward(self, scores, tokens, frames):
+            items = (slice(item, item + 1) for item in range(len(scores)))
+            return sum(batched_ctc(scores[each], frames[each], tokens[each]) for each in items)
+
+    @staticmethod
+    def viterbi_decode(scores, tokens, frames):
+        found = [monalign.search(matrix.numpy(force=True)) for matrix in scores]
+        paths = (torch.from_numpy(each.frame_tokens()).to(scores.device) for each in found)
+        loss = sum(
+            -matrix.gather(1, path[:, None]).mean()
+            for matrix, path in zip(scores, paths, strict=True)
+        )
+        return scores.new_tensor(np.array([each.durations for each in found])), loss
+
+    @staticmethod
+    def average_by_duration(durations, values, tokens, frames):
+        return values.new_tensor(
+            monalign.average(values.numpy(force=True), durations.numpy(force=True))
+        )

@@ -94,3 +94,23 @@ def with_blanks(scores, optional, blank):
     flags = np.ones(wide.shape[1], bool)
     wide[:, 1::2], flags[1::2] = scores, optional
     return wide, flags
+
+
+def beta_binomial(successes, trials, a, b):
+    """Log probabilities, by the definition."""
+    log_gamma = np.vectorize(math.lgamma)
+
+    def log_beta(x, y):
+        return log_gamma(x) + log_gamma(y) - log_gamma(x + y)
+
+    ways = np.log([float(math.comb(int(trials), int(each))) for each in successes])
+    return ways + log_beta(successes + a, trials - successes + b) - log_beta(a, b)
+
+
+def distances(frames, tokens):
+    return np.linalg.norm(np.subtract(frames[:, None], tokens, dtype=float), axis=2)
+
+
+def log_densities(frames, means, stds=1.0):
+    offsets = np.subtract(frames[:, None], means, dtype=float) / stds
+    return (-0.5 * offsets**2 - np.log(stds * math.sqrt(2 * math.pi))).sum(2)

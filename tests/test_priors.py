@@ -2,14 +2,14 @@ import numpy as np
 import pytest
 import torch
 from backends import get
-from scipy.stats import betabinom
+from oracles import beta_binomial
 
 from monalign import beta_binomial_prior
 from monalign.kernels.ops import device
 
 
 @pytest.mark.parametrize("scale", [1.0, 0.05, 7.5])
-def test_matches_scipy(backend, scale):
+def test_matches_the_definition(backend, scale):
     lengths = np.array([[20, 333, 1, 7, 16], [5, 97, 3, 1, 16]])
     prior = beta_binomial_prior(
         frame_lengths=backend.put(lengths[0]), token_lengths=backend.put(lengths[1]), scale=scale
@@ -17,7 +17,7 @@ def test_matches_scipy(backend, scale):
     assert isinstance(prior, type(backend.put(lengths)))
     for matrix, (frames, tokens) in zip(get(prior), lengths.T, strict=True):
         times = np.arange(1, frames + 1)[:, None]
-        expected = betabinom.logpmf(
+        expected = beta_binomial(
             np.arange(tokens), tokens - 1, scale * times, scale * (frames + 1 - times)
         )
         np.testing.assert_allclose(matrix[:frames, :tokens], expected, rtol=1e-6, atol=1e-9)

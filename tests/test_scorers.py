@@ -4,23 +4,22 @@ import numpy as np
 import pytest
 import torch
 from backends import get
-from scipy.spatial.distance import cdist
-from scipy.stats import norm
+from oracles import distances, log_densities
 
 from monalign import distance_scores, gaussian_scores
 from monalign.kernels import pairwise
 
 SCORERS = {
-    "distance": (lambda x, y, s, **k: distance_scores(x, y, **k), lambda x, y, s: -cdist(x, y)),
+    "distance": (lambda x, y, s, **k: distance_scores(x, y, **k), lambda x, y, s: -distances(x, y)),
     "squared": (
         lambda x, y, s, **k: distance_scores(x, y, squared=True, **k),
-        lambda x, y, s: -cdist(x, y, "sqeuclidean"),
+        lambda x, y, s: -(distances(x, y) ** 2),
     ),
     "unit": (
         lambda x, y, s, **k: gaussian_scores(x, y, **k),
-        lambda x, y, s: norm.logpdf(x[:, None], y).sum(2),
+        lambda x, y, s: log_densities(x, y),
     ),
-    "gaussian": (gaussian_scores, lambda x, y, s: norm.logpdf(x[:, None], y, np.exp(s)).sum(2)),
+    "gaussian": (gaussian_scores, lambda x, y, s: log_densities(x, y, np.exp(s))),
 }
 LENGTHS = {"frame_lengths": [70, 31, 5], "token_lengths": [6, 9, 1]}
 

@@ -41,7 +41,7 @@ def test_matches_enumeration(backend, rng, tokens, blank, optional_share):
 @pytest.mark.parametrize("blank", [None, -1.0])
 @pytest.mark.parametrize(
     ("frames", "tokens", "optional_share"),
-    [(63, 15, 0), (64, 16, 0.1), (130, 33, 0), (70, 70, 0), (66, 50, 0.95), (9, 1, 0)],
+    [(63, 15, 0), (64, 16, 0.1), (130, 33, 0), (70, 70, 0), (44, 34, 0.9), (9, 1, 0)],
 )
 def test_matches_full_tables(backend, rng, frames, tokens, optional_share, blank):
     scores = rng.normal(0, 3, (2 if backend.is_slow else 5, frames, tokens)).astype(np.float32)

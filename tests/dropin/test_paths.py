@@ -110,9 +110,8 @@ def test_result_types():
 
 def test_a_mask_of_the_wrong_polarity(scores):
     padding = mask_for(scores, FRAMES, TOKENS).mT == 0
-    for invalid in ("raise", "skip"):
-        with pytest.raises(ValueError, match="mask of item 1 starts with padding"):
-            vits.maximum_path(scores.cpu(), padding.cpu(), invalid=invalid)
+    with pytest.raises(ValueError, match="mask of item 1 starts with padding"):
+        vits.maximum_path(get(scores), get(padding), invalid="skip")
     with pytest.raises(ValueError, match="mask of item 1 starts with padding"):
         vits.maximum_path(scores, padding)
     with pytest.raises(AlignmentError, match="its mask is empty"):

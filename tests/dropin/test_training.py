@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 import torch
-from scipy.stats import betabinom
+from oracles import beta_binomial
 from torch.nn.functional import ctc_loss, pad
 
 from monalign import durations_to_path, forward_sum, nn
@@ -17,7 +17,7 @@ FRAMES, TOKENS = torch.tensor([30, 12, 3]), torch.tensor([18, 5, 4])
 
 def espnet_prior(frames, tokens):
     times = np.arange(1, frames + 1)[:, None]
-    return torch.from_numpy(betabinom.logpmf(np.arange(tokens), tokens, times, frames + 1 - times))
+    return torch.from_numpy(beta_binomial(np.arange(tokens), tokens, times, frames + 1 - times))
 
 
 @pytest.mark.parametrize(
@@ -135,8 +135,10 @@ def test_bin_loss():
 
 
 def test_nemo_prior():
-    expected = betabinom.pmf(
-        np.arange(4), 3, np.arange(1, 7)[:, None] / 2, np.arange(6, 0, -1)[:, None] / 2
+    expected = np.exp(
+        beta_binomial(
+            np.arange(4), 3, np.arange(1, 7)[:, None] / 2, np.arange(6, 0, -1)[:, None] / 2
+        )
     )
     np.testing.assert_allclose(
         nemo.beta_binomial_prior_distribution(4, 6, 0.5), expected, rtol=1e-5

@@ -36,7 +36,7 @@ def lengths_on_device(name: str, lengths: Lengths, like: Tensor, size: int) -> T
     if lengths is None:
         return torch.full(like.shape[:1], size, device=like.device)
     checked: Tensor = _arguments.lengths(name, lengths, like)
-    return checked.to(like.device, torch.int64)
+    return checked.to(like.device, torch.int64, non_blocking=like.is_cuda)
 
 
 def forward_sum_loss(

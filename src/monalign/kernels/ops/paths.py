@@ -17,8 +17,8 @@ from monalign.kernels.ops.registry import (
 
 
 def _run(name: str, scores: Tensor, tokens: int, *arguments: Any) -> Any:
-    if launchers := gpu.launchers_for(scores, tokens):
-        return getattr(launchers, name)(scores, *arguments)
+    if (result := gpu.attempt(name, scores, tokens, *arguments)) is not None:
+        return result
     return on_host(getattr(host, name), scores, *arguments)
 
 
@@ -86,9 +86,8 @@ def _path_sum(
     with_posteriors: bool,
     normalize: bool,
 ) -> tuple[Tensor, Tensor]:
-    states = scores.shape[2] if blank is None else 2 * scores.shape[2] + 1
     arguments = frame_lengths, token_lengths, optional, blank, tolerated, with_posteriors, normalize
-    return _run("path_sum", scores, states, *arguments)  # type: ignore[no-any-return]
+    return _run("path_sum", scores, scores.shape[2], *arguments)  # type: ignore[no-any-return]
 
 
 def path_sum(
