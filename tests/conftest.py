@@ -20,7 +20,7 @@ def _use(request, monkeypatch):
     if request.param.name == "interpreter":
         monkeypatch.setattr(gpu, "_has_kernels", lambda device: True)
     monkeypatch.setattr(gpu, "_failures", [])
-    with np.errstate(all="ignore" if request.param.is_slow else "warn"):
+    with np.errstate(all="ignore" if request.param.is_slow else None):
         yield request.param
     assert not gpu._failures, "the CPU kernels stood in"
 

@@ -63,7 +63,7 @@ def batched_floats(name: str, array: Array, axes: str) -> Array:
 
 def _kind(array: Array) -> str:
     if isinstance(array, np.ndarray):
-        return array.dtype.kind
+        return str(array.dtype.kind)
     if array.is_floating_point() or array.is_complex():
         return "f"
     return "b" if array.dtype == sys.modules["torch"].bool else "i"

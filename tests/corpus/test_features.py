@@ -48,7 +48,7 @@ def test_audio_formats(tmp_path, model, rng, suffix, subtype, rate, channels):
     spoken, path = speak("kato, mesa tiku", rng), tmp_path / f"ü.{suffix}"
     samples = soxr.resample(spoken.samples, RATE, rate)
     soundfile.write(path, np.tile(samples[:, None], channels), rate, subtype)
-    recording = audio.read(str(path))
+    recording = audio.read_audio(str(path))
     assert (len(recording.samples), recording.rate) == (len(samples), rate)
     assert np.corrcoef(recording.samples, samples)[0, 1] > 0.9
     assert len(model.align(recording.samples, rate, spoken.text).words) == 3
@@ -57,9 +57,9 @@ def test_audio_formats(tmp_path, model, rng, suffix, subtype, rate, channels):
 def test_segments(tmp_path):
     path = str(tmp_path / "ramp.wav")
     soundfile.write(path, np.arange(100) / 128, 10)
-    assert (audio.read(path, 2.0, 2.3).samples * 128).tolist() == [20, 21, 22]
-    assert len(audio.read(path, 9.0, 10.2).samples) == 10
+    assert (audio.read_audio(path, 2.0, 2.3).samples * 128).tolist() == [20, 21, 22]
+    assert len(audio.read_audio(path, 9.0, 10.2).samples) == 10
     with pytest.raises(UtteranceError, match="ends at 12 s, but the audio at 10 s"):
-        audio.read(path, 9.0, 12.0)
+        audio.read_audio(path, 9.0, 12.0)
     with pytest.raises(UtteranceError, match="no samples from 11 s on"):
-        audio.read(path, 11.0)
+        audio.read_audio(path, 11.0)

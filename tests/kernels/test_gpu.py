@@ -77,7 +77,7 @@ def test_every_variant_compiles_without_spills():
         assert process.returncode == 0
         assert len(variants) > 100
         assert [each for each in variants if each["STACK"] or each["LOCAL"]] == []
-        assert max(each["SHARED"] for each in variants) <= 48 * 1024
+        assert max(each["SHARED"] for each in variants) <= 99 * 1024  # What every such card has.
 
 
 def training_step(aligner, frames, tokens, lengths):

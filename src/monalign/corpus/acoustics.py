@@ -50,7 +50,7 @@ class Acoustics:
         offsets, steps = self.offsets[units], self.toward(units, neighbours)
         offsets[:, 0] += steps[:, 0] @ self.leans[0]
         offsets[:, -1] += steps[:, 1] @ self.leans[1]
-        return offsets + self.centres[units, None]
+        return np.asarray(offsets + self.centres[units, None])
 
     def _linear(self, means: Floats) -> tuple[Floats, Floats]:
         """Log likelihoods as slopes and intercepts, less the term that all states share."""

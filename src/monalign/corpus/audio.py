@@ -53,7 +53,7 @@ class Recording:
         return len(self.samples) / self.rate
 
 
-def read(
+def read_audio(
     path: str, start: float = 0.0, end: float | None = None, longest: float = LONGEST_SECONDS
 ) -> Recording:
     """Read from `start` to `end`, in seconds."""

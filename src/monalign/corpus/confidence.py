@@ -31,11 +31,11 @@ _LEAST_DEVIATION, _MOST_DEVIATION = 0.25, 0.7
 def _stretches_up_to(surprises: Doubles) -> Doubles:
     """The greatest sum of a stretch that ends at each place."""
     totals = np.concatenate([[0], surprises.cumsum()])
-    return totals[1:] - np.minimum.accumulate(totals[:-1])
+    return np.asarray(totals[1:] - np.minimum.accumulate(totals[:-1]))
 
 
 def _log(surprises: Doubles) -> Doubles:
-    return np.log(np.maximum(surprises, 0) + _USUAL_SURPRISE)
+    return np.asarray(np.log(np.maximum(surprises, 0) + _USUAL_SURPRISE))
 
 
 def _unit_means(
@@ -43,9 +43,8 @@ def _unit_means(
 ) -> Doubles:
     """Each unit's sum of values over its sum of weights, pulled toward that of all sounds."""
     usual = values[units > UNKNOWN].sum() / weights[units > UNKNOWN].sum()
-    return (np.bincount(units, values, size) + pull * usual) / (
-        np.bincount(units, weights, size) + pull
-    )
+    sums, totals = np.bincount(units, values, size), np.bincount(units, weights, size)
+    return np.asarray((sums + pull * usual) / (totals + pull))
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,7 @@ _CHUNK = 1024
 
 @cache
 def _mel_filters() -> Floats:
-    edges = 700 * np.expm1(np.linspace(*np.log1p(np.array([50, 7800]) / 700), BANDS + 2))
+    edges = 700 * np.expm1(np.linspace(np.log1p(50 / 700), np.log1p(7800 / 700), BANDS + 2))
     bins = scipy.fft.rfftfreq(FFT_SIZE, 1 / RATE)
     filters = [np.interp(bins, edges[band : band + 3], [0, 1, 0]) for band in range(BANDS)]
     return np.array(filters, np.float32).T

@@ -41,7 +41,7 @@ def _line(entry: dict[str, Any]) -> bytes:
 
 
 def skipped_line(utterance: Utterance, reason: str) -> bytes:
-    nothing = {"confidence": None, "tokens": [], "starts": [], "ends": []}
+    nothing: dict[str, Any] = {"confidence": None, "tokens": [], "starts": [], "ends": []}
     return _line({"id": utterance.id, "status": "skipped", "reason": reason, **nothing})
 
 

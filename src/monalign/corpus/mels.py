@@ -15,7 +15,7 @@ _FILES_TO_LOOK_AT = 50
 def _shape(path: Path) -> tuple[int, ...]:
     """The two axes of a saved spectrogram, less any batch axis."""
     try:
-        shape: tuple[int, ...] = np.lib.format.open_memmap(path, "r").shape  # type: ignore[no-untyped-call]
+        shape: tuple[int, ...] = np.lib.format.open_memmap(path, "r").shape
     except FileNotFoundError as error:
         raise UtteranceError(f"its mel file is missing: {path}") from error
     except (OSError, ValueError, EOFError) as error:

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from monalign.corpus import audio
+from monalign.corpus.audio import LONGEST_SECONDS, Recording, read_audio
 from monalign.corpus.errors import UtteranceError
 
 
@@ -30,7 +30,7 @@ class Utterance(NamedTuple):
     end: float | None = None
     problem: str = ""
 
-    def read(self, longest: float = audio.LONGEST_SECONDS) -> audio.Recording:
+    def read(self, longest: float = LONGEST_SECONDS) -> Recording:
         if self.problem:
             raise UtteranceError(self.problem)
-        return audio.read(self.audio, self.start, self.end, longest)
+        return read_audio(self.audio, self.start, self.end, longest)

@@ -78,8 +78,8 @@ def _squares(xp: Any, vectors: Array) -> Array:
     return xp.sum(vectors * vectors, axis=2)
 
 
-def _gaussian(xp: Any, piece: _Piece) -> Array:
-    precisions = xp.exp(-2 * piece.log_stds)
+def _gaussian(xp: Any, piece: _Piece, log_stds: Array) -> Array:
+    precisions = xp.exp(-2 * log_stds)
     weighted = precisions * piece.tokens
     scores = piece.frames @ xp.matrix_transpose(weighted)
     scores += (piece.frames * piece.frames) @ xp.matrix_transpose(-0.5 * precisions)
@@ -94,7 +94,7 @@ def score(pairs: Pairs, out: Array) -> None:
     for piece in _pieces(xp, pairs):
         target = out[piece.items, piece.rows]
         if piece.log_stds is not None:
-            target[...] = _gaussian(xp, piece)
+            target[...] = _gaussian(xp, piece, piece.log_stds)
         else:
             squares = piece.frames @ xp.matrix_transpose(-2 * piece.tokens)
             squares += _squares(xp, piece.frames)[:, :, None]

@@ -22,7 +22,7 @@ ROWS_AHEAD = 8
 Vector: TypeAlias = Any
 
 
-class VectorType(types.Type):
+class VectorType(types.Type):  # type: ignore[misc]
     def __init__(self, dtype: Any) -> None:
         self.dtype = dtype
         super().__init__(name=f"Vector({dtype})")
@@ -33,7 +33,7 @@ _INT32 = ir.IntType(32)
 
 
 @register_model(VectorType)
-class _VectorModel(models.PrimitiveModel):
+class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
     def __init__(self, manager: Any, vector: VectorType) -> None:
         lane = manager.lookup(vector.dtype).get_value_type()
         super().__init__(manager, vector, ir.VectorType(lane, LANES))

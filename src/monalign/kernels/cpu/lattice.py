@@ -24,7 +24,7 @@ class Lattice(NamedTuple):
     depth: int  # The longest run of optional tokens within a vector.
 
 
-@register_jitable
+@register_jitable  # type: ignore[untyped-decorator]
 def padded(tokens: int) -> int:
     """The whole vectors that hold `tokens` and the closing token."""
     return (tokens + LANES) & -LANES

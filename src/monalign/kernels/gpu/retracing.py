@@ -5,6 +5,7 @@ Each kernel only reads what an earlier launch wrote, and writes what it never re
 
 import triton
 import triton.language as tl
+from triton.language import tensor
 
 from monalign.kernels import status
 from monalign.kernels.gpu.lattice import column, kernel, length_of, optional_tokens
@@ -15,31 +16,31 @@ _WARP = tl.constexpr(32)
 
 
 @triton.jit
-def _highest_bit(word):
+def _highest_bit(word: tensor) -> tensor:
     """-127 for 0."""
     return (word.to(tl.float32).to(tl.int32, bitcast=True) >> 23) - 127
 
 
 @kernel
 def walk_back(
-    moves,
-    statuses,
-    most_frames,
-    most_tokens,
-    frame_lengths,
-    has_frame_lengths,
-    token_lengths,
-    has_token_lengths,
-    optional,
-    has_optional,
-    tile_bits,
-    out,
+    moves: tensor,
+    statuses: tensor,
+    most_frames: tensor,
+    most_tokens: tensor,
+    frame_lengths: tensor,
+    has_frame_lengths: tensor,
+    token_lengths: tensor,
+    has_token_lengths: tensor,
+    optional: tensor,
+    has_optional: tensor,
+    tile_bits: tensor,
+    out: tensor,
     frame_stride: tl.int64,
     token_stride: tl.int64,
     one: tl.int64,
     not_a_number: tl.int64,
     DENSE: tl.constexpr,
-):
+) -> None:
     """Write durations, or a path's ones, into zeros. One warp for each item.
 
     A token starts at its last recorded move before the next one starts. The warp holds the words
@@ -87,7 +88,14 @@ def walk_back(
 
 
 @triton.jit
-def _load_shares(shares, row_stride, last, tokens, BLOCK: tl.constexpr, TILE: tl.constexpr):
+def _load_shares(
+    shares: tensor,
+    row_stride: tensor,
+    last: tensor,
+    tokens: tensor,
+    BLOCK: tl.constexpr,
+    TILE: tl.constexpr,
+) -> tensor:
     """The frames from `last` down."""
     token, frame = tl.arange(0, BLOCK)[:, None], last - tl.arange(0, TILE)[None, :]
     return tl.load(
@@ -97,21 +105,21 @@ def _load_shares(shares, row_stride, last, tokens, BLOCK: tl.constexpr, TILE: tl
 
 @kernel
 def flow_back(
-    shares,
-    statuses,
-    most_frames,
-    most_tokens,
-    frame_lengths,
-    has_frame_lengths,
-    token_lengths,
-    has_token_lengths,
-    optional,
-    has_optional,
-    posteriors,
+    shares: tensor,
+    statuses: tensor,
+    most_frames: tensor,
+    most_tokens: tensor,
+    frame_lengths: tensor,
+    has_frame_lengths: tensor,
+    token_lengths: tensor,
+    has_token_lengths: tensor,
+    optional: tensor,
+    has_optional: tensor,
+    posteriors: tensor,
     BLOCK: tl.constexpr,
     TILE: tl.constexpr,
     BLANK: tl.constexpr,
-):
+) -> None:
     """Flow a mass of 1 back along the shares, and write it into zeros. One block for each item."""
     item, token = tl.program_id(0).to(tl.int64), tl.arange(0, BLOCK)
     found = tl.load(statuses + item)
@@ -139,7 +147,7 @@ def flow_back(
             upcoming_blanks = _load_shares(
                 shares + most_tokens, row_stride, last - TILE, tokens, BLOCK, TILE
             )
-        for step in range(TILE):
+        for step in tl.range(TILE):
             share = column(tile, step)
             blank_share = column(blank_tile, step) if BLANK else zeros + 1
             merged, leaving, passing = (
@@ -162,7 +170,9 @@ def flow_back(
 
 
 @triton.jit
-def _count(cells, stride, size, magnitude, BLOCK: tl.constexpr):
+def _count(
+    cells: tensor, stride: tensor, size: tensor, magnitude: tensor, BLOCK: tl.constexpr
+) -> tensor:
     counts = tl.zeros([BLOCK], tl.int32)
     for first in range(0, size, BLOCK):
         index = first + tl.arange(0, BLOCK)
@@ -173,17 +183,17 @@ def _count(cells, stride, size, magnitude, BLOCK: tl.constexpr):
 
 @kernel
 def mask_lengths(
-    mask,
+    mask: tensor,
     item_stride: tl.int64,
     frame_stride: tl.int64,
     token_stride: tl.int64,
-    most_frames,
-    most_tokens,
+    most_frames: tensor,
+    most_tokens: tensor,
     magnitude: tl.int64,  # The bits that tell a value from 0.
-    frame_lengths,
-    token_lengths,
+    frame_lengths: tensor,
+    token_lengths: tensor,
     BLOCK: tl.constexpr,
-):
+) -> None:
     """Count each mask's first column and row; negate the counts if its first cell is off."""
     item = tl.program_id(0).to(tl.int64)
     mask += item * item_stride

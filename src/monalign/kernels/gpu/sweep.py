@@ -9,6 +9,7 @@ No thread reads global memory that this kernel writes: `retracing` does, in a la
 
 import triton
 import triton.language as tl
+from triton.language import tensor
 
 from monalign.kernels import status
 from monalign.kernels.gpu.lattice import column, kernel, length_of, optional_tokens
@@ -29,15 +30,15 @@ _OK, _NOT_FINITE, _FORBIDDEN, _TOO_FEW_FRAMES, _NO_TOKENS, _BAD_LENGTH = map(
 
 @triton.jit
 def _load(
-    scores,
-    stride,
-    first,
-    frames,
-    tokens,
+    scores: tensor,
+    stride: tensor,
+    first: tensor,
+    frames: tensor,
+    tokens: tensor,
     BLOCK: tl.constexpr,
     TILE: tl.constexpr,
     BY_FRAME: tl.constexpr,
-):
+) -> tensor:
     token, frame = tl.arange(0, BLOCK)[:, None], tl.arange(0, TILE)[None, :]
     # A stride that seems to vary keeps the compiler from holding every cell's offset in registers.
     stride *= first < frames
@@ -49,7 +50,7 @@ def _load(
 
 
 @triton.jit
-def _decode(tile, is_bfloat16, logs):
+def _decode(tile: tensor, is_bfloat16: tensor, logs: tensor) -> tensor:
     if tile.dtype == tl.int16:
         wide = (tile.to(tl.int32) << 16).to(tl.float32, bitcast=True)
         tile = tl.where(is_bfloat16 != 0, wide, tile.to(tl.float16, bitcast=True).to(tl.float32))
@@ -60,32 +61,32 @@ def _decode(tile, is_bfloat16, logs):
 
 @kernel
 def sweep(
-    scores,
+    scores: tensor,
     item_stride: tl.int64,
-    stride,  # Along the axis that is not contiguous.
-    most_frames,
-    most_tokens,
-    frame_lengths,
-    has_frame_lengths,
-    token_lengths,
-    has_token_lengths,
-    optional,
-    has_optional,
-    is_bfloat16,
-    logs,  # Only for a PLAIN search.
-    advance,
+    stride: tensor,  # Along the axis that is not contiguous.
+    most_frames: tensor,
+    most_tokens: tensor,
+    frame_lengths: tensor,
+    has_frame_lengths: tensor,
+    token_lengths: tensor,
+    has_token_lengths: tensor,
+    optional: tensor,
+    has_optional: tensor,
+    is_bfloat16: tensor,
+    logs: tensor,  # Only for a PLAIN search.
+    advance: tensor,
     blank_bits: tl.int64,  # Of a float64.
-    records,
-    has_records,
-    totals,
-    statuses,
+    records: tensor,
+    has_records: tensor,
+    totals: tensor,
+    statuses: tensor,
     BLOCK: tl.constexpr,
     TILE: tl.constexpr,
     BY_FRAME: tl.constexpr,
     SUM: tl.constexpr,
     BLANK: tl.constexpr,
     PLAIN: tl.constexpr,  # A search without optional tokens, whose short steps are unrolled.
-):
+) -> None:
     """The records are [batch, tiles, tokens] words of TILE bits for the search, and
     [batch, frames + 1, 1 or 2, tokens] shares for the sum."""
     item, token = tl.program_id(0).to(tl.int64), tl.arange(0, BLOCK)

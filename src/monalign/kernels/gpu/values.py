@@ -7,12 +7,20 @@ without float64, which most cards run slowly.
 
 import triton
 import triton.language as tl
+from triton.language import tensor
 
 NEVER = tl.constexpr(float("-inf"))
 
 
 @triton.jit
-def merge(staying, staying_rest, entering, entering_rest, advance, SUM: tl.constexpr):
+def merge(
+    staying: tensor,
+    staying_rest: tensor,
+    entering: tensor,
+    entering_rest: tensor,
+    advance: tensor,
+    SUM: tl.constexpr,
+) -> tuple[tensor, tensor, tensor]:
     """The merged value, and the choice: whether the best path entered, or the share that did."""
     if SUM:
         lead = (entering - staying) + (entering_rest - staying_rest)
@@ -28,7 +36,7 @@ def merge(staying, staying_rest, entering, entering_rest, advance, SUM: tl.const
 
 
 @triton.jit
-def extend(value, rest, scores, SUM: tl.constexpr):
+def extend(value: tensor, rest: tensor, scores: tensor, SUM: tl.constexpr) -> tuple[tensor, tensor]:
     """The value after one more frame; for the sum, by Knuth's two-sum."""
     total = value + scores
     if SUM:
@@ -42,7 +50,7 @@ def extend(value, rest, scores, SUM: tl.constexpr):
 
 
 @triton.jit
-def neighbours(row, STEP: tl.constexpr, outside):
+def neighbours(row: tensor, STEP: tl.constexpr, outside: tensor) -> tensor:
     """The row as seen from STEP tokens away, with `outside` beyond its ends.
 
     This is the only exchange between threads; Triton puts its own barriers around it.
@@ -53,7 +61,9 @@ def neighbours(row, STEP: tl.constexpr, outside):
 
 
 @triton.jit
-def previous(value, rest, outside, SUM: tl.constexpr):
+def previous(
+    value: tensor, rest: tensor, outside: tensor, SUM: tl.constexpr
+) -> tuple[tensor, tensor]:
     """Each token's predecessor's value."""
     if SUM and value.dtype == tl.float32:  # Both halves in one exchange.
         high = value.to(tl.uint32, bitcast=True).to(tl.uint64) << 32

@@ -15,7 +15,7 @@ def _frame_tokens(durations: Tensor, frames: int | None) -> Tensor:
     ends = durations.long().cumsum(1)
     if frames is None:
         frames = ends[:, -1].max().item()  # type: ignore[assignment]
-        torch._check(frames >= 0)  # type: ignore[no-untyped-call, operator]
+        torch._check(frames >= 0)  # type: ignore[operator]
     steps = ends.new_zeros(ends.shape[0], frames + 1)  # type: ignore[operator]
     steps = steps.scatter_add(1, ends.clamp(0, frames), torch.ones_like(ends))
     return steps.cumsum(1)[:, :-1]

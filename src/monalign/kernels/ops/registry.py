@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-_LIBRARY = torch.library.Library("monalign", "DEF")  # type: ignore[no-untyped-call]
+_LIBRARY = torch.library.Library("monalign", "DEF")
 
 
 def define(fake: Callable[..., Any]) -> Callable[[Callable[..., Any]], Any]:
@@ -14,8 +14,8 @@ def define(fake: Callable[..., Any]) -> Callable[[Callable[..., Any]], Any]:
     def register(function: Callable[..., Any]) -> Any:
         name = function.__name__.lstrip("_")
         schema = name + torch.library.infer_schema(function, mutates_args=())
-        _LIBRARY.define(schema, tags=[torch.Tag.pt2_compliant_tag])  # type: ignore[no-untyped-call]
-        _LIBRARY.impl(name, function, "CompositeExplicitAutograd")  # type: ignore[no-untyped-call]
+        _LIBRARY.define(schema, tags=[torch.Tag.pt2_compliant_tag])
+        _LIBRARY.impl(name, function, "CompositeExplicitAutograd")
         torch.library.register_fake(f"monalign::{name}", fake, lib=_LIBRARY)
         return getattr(torch.ops.monalign, name).default
 

@@ -131,9 +131,8 @@ def log_prior(
     spare_trials: int,
 ) -> Tensor:
     if not frame_lengths.is_cuda:
-        return on_host(
-            host.log_prior, frame_lengths, token_lengths, frames, tokens, scale, spare_trials
-        )  # type: ignore[no-any-return]
+        arguments = frame_lengths, token_lengths, frames, tokens, scale, spare_trials
+        return on_host(host.log_prior, *arguments)  # type: ignore[no-any-return]
     frames = int(frame_lengths.max()) if frames is None else frames
     tokens = int(token_lengths.max()) if tokens is None else tokens
     token_lengths = token_lengths.to(frame_lengths.device)
