@@ -27,6 +27,7 @@ CHANNELS = 256
 
 
 def search_case(batch):
+    """Without Super-MAS, a copy of the scores shows how far the memory limit is."""
     scores, mask = batch.scores.mT.contiguous(), batch.mask.mT.contiguous()
     ours = partial(super_mas.maximum_path, scores, mask)
     if not find_spec("super_monotonic_align"):

@@ -17,13 +17,14 @@ ALLOWANCE = 30e-6
 
 @dataclass
 class Case:
-    """`target` is the least speed-up over the fastest peer."""
+    """`target` is the least speed-up over the fastest peer; `most_memory` is in bytes."""
 
     name: str
     shape: str
     ours: Callable
     peers: dict[str, Callable]
     target: float = 1.0
+    most_memory: float | None = None
 
 
 @dataclass
@@ -34,6 +35,7 @@ class Result:
     seconds: float
     peer_seconds: float
     target: float
+    most_memory: float | None
     peak: int | None
     peer_peak: int | None
 
@@ -45,14 +47,19 @@ class Result:
     def margin(self):
         """Below 1, the target is missed."""
         allowance = ALLOWANCE if self.target == 1 else 0
-        return (self.peer_seconds + allowance) / self.seconds / self.target
+        of_speed = (self.peer_seconds + allowance) / self.seconds / self.target
+        return (
+            min(of_speed, self.most_memory / self.peak)
+            if self.most_memory and self.peak
+            else of_speed
+        )
 
     def __str__(self):
         memory = (
             "" if self.peak is None else f"{self.peak / 1e6:7.1f} / {self.peer_peak / 1e6:.1f} MB"
         )
         return (
-            f"{self.name:42} {self.shape:21} {self.seconds * 1e3:9.3f} ms {self.speedup:7.2f}x "
+            f"{self.name:42} {self.shape:22} {self.seconds * 1e3:9.3f} ms {self.speedup:7.2f}x "
             f"{'MISSES' * (self.margin < 1):6} {self.target:>4g}x  {self.peer:24} {memory}"
         )
 
@@ -96,7 +103,7 @@ def measure(case, budget):
     ours, *theirs = map(statistics.median, zip(*rounds, strict=True))
     fastest, peer = min(zip(theirs, case.peers, strict=True))
     peaks = peak_memory(case.ours), peak_memory(case.peers[peer])
-    return Result(case.name, case.shape, peer, ours, fastest, case.target, *peaks)
+    return Result(case.name, case.shape, peer, ours, fastest, case.target, case.most_memory, *peaks)
 
 
 def with_backward(function, *leaves):

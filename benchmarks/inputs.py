@@ -26,6 +26,27 @@ class Batch:
         lengths = ((shares * full).ceil().long().to(device) for full in (frames, tokens))
         return cls(scores, *lengths, "ragged" if ragged else "")
 
+    @classmethod
+    def of_speech(cls, folder, size=32):
+        """Letters against 10 ms frames, by a model that has learned the corpus."""
+        from monalign import corpus
+        from monalign.corpus import chain, features
+
+        utterances = corpus.read_corpus(folder)
+        model, matrices = corpus.learn(utterances), []
+        for each in utterances[:size]:
+            heard = features.extract(each.read())
+            model.voices.normalise(heard, each.speaker)
+            sounds = chain.Chain.of(model.tokenizer(each.text), chain.sound_numbers(model.sounds))
+            route = chain.Route.of(sounds, model.acoustics.states, sounds.marked)
+            of_states = model.acoustics.scores(heard[::2], route, weight=1)
+            matrices.append(torch.from_numpy(of_states[:, 1 :: model.acoustics.states]))
+        frames, tokens = torch.tensor([each.shape for each in matrices]).T.contiguous()
+        scores = torch.zeros(len(matrices), frames.max(), tokens.max())
+        for padded, matrix in zip(scores, matrices, strict=True):
+            padded[: len(matrix), : matrix.shape[1]] = matrix.log_softmax(1)
+        return cls(scores.clamp_min(-80), frames, tokens, "speech")
+
     @property
     def shape(self):
         return f"{'x'.join(map(str, self.scores.shape))} {self.note}".strip()

@@ -9,6 +9,7 @@ import logging
 import subprocess
 import sys
 import tempfile
+import warnings
 import zipfile
 from functools import cache
 from pathlib import Path
@@ -22,6 +23,7 @@ from torch.nn import functional
 import monalign
 
 WHEELS = Path(tempfile.gettempdir()) / "monalign-peer-wheels"
+warnings.filterwarnings("ignore", "torch.meshgrid")  # From ESPnet.
 
 
 def _definitions(requirement, files, **extras):
@@ -42,7 +44,7 @@ def _definitions(requirement, files, **extras):
 
 
 @cache
-def espnet(version="202511"):
+def espnet():
     from scipy.stats import betabinom
 
     alignments = "AlignmentModule _monotonic_alignment_search viterbi_decode"
@@ -61,7 +63,7 @@ def espnet(version="202511"):
         return torch.arange(int(lengths.max())) < lengths[:, None]
 
     return _definitions(
-        f"espnet=={version}", files, betabinom=betabinom, make_non_pad_mask=make_non_pad_mask
+        "espnet==202511", files, betabinom=betabinom, make_non_pad_mask=make_non_pad_mask
     )
 
 
@@ -125,6 +127,21 @@ def compared_path(durations, frames):
     times = torch.arange(frames, device=durations.device)[:, None]
     ended = (times < durations.cumsum(1)[:, None]).float()
     return ended - functional.pad(ended, (1, 0))[:, :, :-1]
+
+
+def repeated(values, durations):
+    out = np.zeros((len(values), durations.sum(1).max(), values.shape[2]), values.dtype)
+    for padded, rows, counts in zip(out, values, durations, strict=True):
+        padded[: counts.sum()] = rows.repeat(counts, 0)
+    return out
+
+
+def compared_mask(like, rows, columns):
+    first, second = (
+        torch.arange(size) < lengths[:, None]
+        for size, lengths in zip(like.shape[1:], (rows, columns), strict=True)
+    )
+    return (first[:, :, None] * second[:, None]).to(like)
 
 
 def jets_step(module, loss, library, frames, tokens, batch):

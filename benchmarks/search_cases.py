@@ -1,5 +1,7 @@
 """The search and its drop-ins."""
 
+from functools import partial
+
 import monotonic_align
 import monotonic_alignment_search
 import peers
@@ -23,7 +25,10 @@ def cases(batch, goal):
         return lambda: monalign.search(values, **(lengths | keywords))
 
     def case(name, ours, theirs, target=1):
-        return Case(name, batch.shape, ours, theirs, goal(target))
+        is_lean = name.startswith("search") and goal(12) > 1
+        return Case(
+            name, batch.shape, ours, theirs, goal(target), scores.nbytes / 20 if is_lean else None
+        )
 
     by_vits = {"VITS's Cython": lambda: monotonic_align.maximum_path(scores, mask)}
     by_glow = {
@@ -44,15 +49,19 @@ def cases(batch, goal):
         yield case("search, transposed view", search(flipped.mT), {"contiguous": search()}, 0.5)
         yield case("search, optional tokens", search(optional=optional), {"none": search()}, 0.5)
 
-    yield case("glow.maximum_path", lambda: glow.maximum_path(flipped, flipped_mask), by_glow, 5)
-    yield case(
-        "super_mas.maximum_path1",
-        lambda: super_mas.maximum_path1(flipped, flipped_mask),
-        by_glow,
-        5,
-    )
+    for name, function in {
+        "glow.maximum_path": glow.maximum_path,
+        "super_mas.maximum_path": super_mas.maximum_path,
+        "super_mas.maximum_path1": super_mas.maximum_path1,
+    }.items():
+        yield case(name, partial(function, flipped, flipped_mask), by_glow, 5)
+    masked = flipped, batch.tokens, batch.frames
+    by_comparison = {"comparison with lengths": partial(peers.compared_mask, *masked)}
+    yield case("glow.mask_from_lens", partial(glow.mask_from_lens, *masked), by_comparison)
     yield case("vits.maximum_path", lambda: vits.maximum_path(scores, mask), by_vits, 5)
     yield case("nemo.b_mas", lambda: nemo.b_mas(array, *in_out), by_nemo, 5)
+    by_nemo = {"NeMo's numba": lambda: peers.nemo().mas_width1(array[0, 0])}
+    yield case("nemo.mas_width1", partial(nemo.mas_width1, array[0, 0]), by_nemo)
     soft = probabilities, batch.tokens, batch.frames
     by_logs = {"NeMo's, after a log": lambda: peers.nemo().binarize_attention_parallel(*soft)}
     yield case(

@@ -8,7 +8,7 @@ from harness import Case, with_backward
 
 import monalign
 from monalign import nn
-from monalign.dropin import espnet, glow, nemo, speechain, vits
+from monalign.dropin import espnet, glow, jets, nemo, speechain, vits
 
 CHANNELS = 256
 # The broadcast norm holds several float32 values for each cell and channel.
@@ -37,6 +37,10 @@ def loss_cases(batch, goal):
         partial(monalign.posteriors, batch.scores.numpy(), **lengths),
         by_gradient,
     )
+    by_value = {"ctc_loss": partial(peers.batched_ctc, batch.scores, batch.frames, batch.tokens)}
+    for dtype in "float16", "float32", "float64":
+        ours = partial(monalign.forward_sum, batch.scores.numpy().astype(dtype), **lengths)
+        yield case(f"forward_sum, NumPy {dtype}", ours, by_value)
     flipped = batch.scores.mT.contiguous().bfloat16().requires_grad_()
     ours = with_backward(lambda: nn.forward_sum_loss(flipped.mT, **lengths), flipped)
     yield case("nn.forward_sum_loss, transposed bfloat16", ours, by_gradient)
@@ -45,6 +49,11 @@ def loss_cases(batch, goal):
     )
     yield case("nemo.ForwardSumLoss", ours, {"NeMo's": theirs}, 1, [scores])
 
+    by_espnet = {"ESPnet's": partial(peers.espnet().ForwardSumLoss(), scores, *in_out)}
+    for name, module in ("espnet", espnet), ("jets", jets):
+        ours = partial(module.ForwardSumLoss(), scores, *in_out)
+        yield case(f"{name}.ForwardSumLoss", ours, by_espnet, 1, [scores])
+
     hard = monalign.durations_to_path(batch.durations)[:, None]
     soft = batch.scores.exp()[:, None].requires_grad_()
     by_nemo = {"NeMo's": partial(peers.nemo().BinLoss(), hard, soft)}
@@ -52,6 +61,11 @@ def loss_cases(batch, goal):
     ours = with_backward(partial(nn.binarization_loss, scores, batch.durations), scores)
     yield case("nn.binarization_loss", ours, {"NeMo's": with_backward(by_nemo["NeMo's"], soft)})
 
+    single = soft.detach()[:, 0].requires_grad_()
+    ours, theirs = (
+        partial(each.GuidedAttentionLoss(), single, *in_out) for each in (espnet, peers.espnet())
+    )
+    yield case("espnet.GuidedAttentionLoss", ours, {"ESPnet's": theirs}, 1, [single])
     for heads in (1, 4):
         attention = soft.detach().repeat(1, heads, 1, 1).requires_grad_()
         by_espnet = {
@@ -80,6 +94,9 @@ def scorer_cases(batch, goal):
     gaussian = frames, means, torch.randn_like(means) / 4
     by_products = {"float32 products": partial(peers.expanded_gaussian, *gaussian)}
     yield case("gaussian_scores", partial(monalign.gaussian_scores, *gaussian), by_products)
+
+    arrays = [each.numpy() for each in gaussian]
+    yield case("gaussian_scores, NumPy", partial(monalign.gaussian_scores, *arrays), by_products)
 
     count = MOST_BROADCAST_CELLS // batch.scores[0].numel()
     if count:
@@ -116,6 +133,9 @@ def jets_cases(batch, goal):
             for each in (espnet, peers.espnet())
         )
         yield _case(batch, goal, name, ours, {"ESPnet's": theirs}, target, leaves)
+    aligner = partial(nn.Aligner(CHANNELS, CHANNELS), *leaves[::-1], **batch.lengths)
+    by_jets = {"ESPnet's JETS step": theirs}
+    yield _case(batch, goal, "nn.Aligner", lambda: aligner().loss, by_jets, 1, leaves[1:])
 
 
 def duration_cases(batch, goal):
@@ -127,6 +147,9 @@ def duration_cases(batch, goal):
         "ESPnet's": partial(peers.espnet().LengthRegulator(), values, durations),
     }
     yield case("expand", partial(monalign.expand, values, durations), regulators, 5, [values])
+    arrays = values.detach().numpy(), durations.numpy()
+    by_repeat = {"np.repeat and padding": partial(peers.repeated, *arrays)}
+    yield case("expand, NumPy", partial(monalign.expand, *arrays), by_repeat)
     by_nemo = {"NeMo's": regulators["NeMo's"]}
     yield case(
         "nemo.regulate_len", lambda: nemo.regulate_len(durations, values)[0], by_nemo, 1, [values]

@@ -79,6 +79,19 @@ def test_near_equal_vectors_under_autocast(scorer, rng, offset):
     assert all(each.grad.isfinite().all() for each in tensors[:2])
 
 
+@pytest.mark.parametrize("precision", ["highest", "medium"])
+@pytest.mark.parametrize("log_std", [0, -1, -1.6, -2, -4])
+def test_frames_near_their_means_at_any_spread(rng, request, log_std, precision):
+    request.addfinalizer(lambda: torch.set_float32_matmul_precision("highest"))
+    torch.set_float32_matmul_precision(precision)
+    means = rng.normal(50, 1, (40, 192)).astype(np.float32)
+    frames = (means + rng.normal(0, np.exp(log_std), means.shape)).astype(np.float32)
+    arrays = frames, means, np.full_like(means, log_std)
+    expected = SCORERS["gaussian"][1](*(each.astype(np.float64) for each in arrays))
+    scores = gaussian_scores(*map(torch.from_numpy, arrays))
+    np.testing.assert_allclose(scores, expected, rtol=1e-5, atol=192 * 4e-5)
+
+
 def test_half_precision_gives_float32():
     frames = torch.tensor([[300.0, 400.0]], dtype=torch.float16)
     scores = distance_scores(frames, torch.zeros(1, 2, dtype=torch.bfloat16), squared=True)

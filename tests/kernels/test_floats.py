@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import numba
 import numpy as np
 import pytest
@@ -25,6 +29,11 @@ def test_decodes_every_16_bit_pattern(code, dtype):
     patterns = np.arange(2**16).astype(code)
     expected = torch.from_numpy(patterns).view(dtype).float().numpy()
     np.testing.assert_array_equal(applied(floats.decode, patterns, np.float32), expected)
+
+
+def test_the_same_on_a_cpu_without_extensions():
+    command = [sys.executable, "-m", "pytest", "-q", __file__, "-k", "decodes or roundings"]
+    subprocess.run(command, env=os.environ | {"NUMBA_CPU_NAME": "generic"}, check=True)
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])

@@ -5,7 +5,7 @@ from typing import Any
 from monalign import _arguments
 from monalign._arguments import Invalid, Lengths
 from monalign.kernels import backend
-from monalign.kernels.arrays import Array, namespace
+from monalign.kernels.arrays import Array
 
 
 def masked_path(
@@ -63,11 +63,15 @@ def attention_path(
 def spans_between(ends: Array, frames: Any) -> Array:
     """Whole durations from each token's end, cut off at `frames`."""
     ends = ends.long() if frames is None else ends.long().clamp(max=frames)
-    return ends - namespace(ends).concat([ends[:, :1] * 0, ends[:, :-1]], axis=1)
+    return ends.diff(dim=1, prepend=ends.new_zeros(len(ends), 1))
 
 
 def path_of(durations: Array, mask: Array, *, tokens_first: bool) -> Array:
     """The path within `mask`, for durations that may be fractional or run past its end."""
     frames = mask.shape[2 if tokens_first else 1]
-    spans = spans_between(durations.detach().float().nan_to_num(0).cumsum(1).ceil(), frames)
+    if durations.is_floating_point():
+        ends = durations.detach().float().nan_to_num(0).cumsum(1).ceil()
+    else:
+        ends = durations.cumsum(1)
+    spans = spans_between(ends, frames)
     return backend(mask).durations_to_path(spans, frames, mask.dtype, tokens_first).mul_(mask)

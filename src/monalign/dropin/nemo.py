@@ -77,9 +77,10 @@ def beta_binomial_prior_distribution(
 
 def average_features(pitch: Tensor, durs: Tensor) -> Tensor:
     """Each token's mean of the non-zero frames of [batch, channels, frames]."""
-    durations = spans_between(durs.detach().float().nan_to_num(0).cumsum(1), None)
-    means: Tensor = average(pitch.transpose(1, 2), durations, skip_zeros=True)
-    return (means + durs.detach()[:, :, None] * 0).transpose(1, 2).float()  # NaN stays NaN.
+    is_whole = not durs.is_floating_point()
+    durations = durs if is_whole else spans_between(durs.float().nan_to_num(0).cumsum(1), None)
+    means: Tensor = average(pitch.mT, durations, skip_zeros=True).mT.float()
+    return means if is_whole else means.masked_fill(durs.isnan()[:, None], np.nan)
 
 
 def regulate_len(

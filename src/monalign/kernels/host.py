@@ -191,9 +191,8 @@ def pair_scores(
     shape = len(frames), frames.shape[1], tokens.shape[1]
     check_lengths(*shape[1:], frame_lengths, token_lengths)
     out = np.empty(shape, np.promote_types(result_type(frames), result_type(tokens)))
-    pairwise.score(
-        pairwise.Pairs(frames, tokens, log_stds, frame_lengths, token_lengths, kind), out
-    )
+    inputs = frames, tokens, log_stds, frame_lengths, token_lengths, kind
+    pairwise.score(pairwise.Pairs(*inputs, may_narrow=out.dtype == np.float32), out)
     return out
 
 

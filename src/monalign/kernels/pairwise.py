@@ -1,12 +1,15 @@
 """Scores of every frame against every token by matrix product, and their gradients.
 
-|x - y|^2 = |x|^2 + |y|^2 - 2 x.y cancels for close vectors, so the product runs in float64 around
-the first token. Pieces of the batch go through it in turn, which keeps those temporaries small.
+|x - y|^2 = |x|^2 + |y|^2 - 2 x.y cancels for close vectors, so the product runs around the first
+token, and in float64 unless float32 is known to be enough. Pieces of the batch go through it in
+turn, which keeps those temporaries small.
 """
 
 import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from monalign.kernels.arrays import Array, device_of, inside, mark_padding, namespace
 
@@ -14,6 +17,9 @@ DISTANCE, SQUARED_DISTANCE, GAUSSIAN = range(3)
 
 _HALF_LOG_TWO_PI = 0.5 * math.log(2 * math.pi)
 _CPU_PIECE, _DEVICE_PIECE = 2**19, 2**25
+# Within this mean square of standard deviations from the centre, float32 keeps a log density to
+# about 1e-5 a channel. A distance has no such floor under it.
+_NARROW_SPREAD = 64
 
 
 class Pairs(NamedTuple):
@@ -23,6 +29,7 @@ class Pairs(NamedTuple):
     frame_lengths: Array | None
     token_lengths: Array | None
     kind: int
+    may_narrow: bool  # Whether float32 products are true ones, and values are free to look at.
 
 
 class _Piece(NamedTuple):
@@ -33,6 +40,7 @@ class _Piece(NamedTuple):
     frames: Array
     tokens: Array
     log_stds: Array | None
+    precisions: Array | None
     real_frames: Array | None
     real_tokens: Array | None
 
@@ -41,9 +49,35 @@ def _unpadded(xp: Any, values: Array, real: Array | None) -> Array:
     return values if real is None else xp.where(real[:, :, None], values, 0)
 
 
-def _widened(xp: Any, values: Array, real: Array | None) -> Array:
-    has_float64 = getattr(device_of(values), "type", "cpu") != "mps"
-    return xp.astype(_unpadded(xp, values, real), xp.float64 if has_float64 else xp.float32)
+def _centred(xp: Any, values: Array, real: Array | None, centre: Array) -> Array:
+    """In the type of the centre."""
+    return _unpadded(xp, xp.astype(values, centre.dtype, copy=False) - centre, real)
+
+
+def _squares(xp: Any, vectors: Array) -> Array:
+    return xp.sum(vectors * vectors, axis=2)
+
+
+def _tokens(xp: Any, pairs: Pairs, items: slice, real: Array | None, dtype: Any) -> Any:
+    """The centre, the means around it, the log_stds and the precisions."""
+    first = None if real is None else real[:, :1]
+    centre = xp.astype(_unpadded(xp, pairs.tokens[items, :1], first), dtype, copy=False)
+    means = _centred(xp, pairs.tokens[items], real, centre)
+    if pairs.log_stds is None:
+        return centre, means, None, None
+    log_stds = xp.astype(_unpadded(xp, pairs.log_stds[items], real), dtype, copy=False)
+    return centre, means, log_stds, xp.exp(-2 * log_stds)
+
+
+def _precise_tokens(xp: Any, pairs: Pairs, items: slice, real: Array | None) -> Any:
+    if pairs.may_narrow and pairs.kind == GAUSSIAN:
+        with np.errstate(all="ignore"):
+            _, means, _, precisions = narrow = _tokens(xp, pairs, items, real, xp.float32)
+            squares = means * means if precisions is None else means * means * precisions
+        if xp.max(xp.sum(squares, axis=2)) <= _NARROW_SPREAD * means.shape[2]:
+            return narrow
+    has_float64 = getattr(device_of(pairs.tokens), "type", "cpu") != "mps"
+    return _tokens(xp, pairs, items, real, xp.float64 if has_float64 else xp.float32)
 
 
 def _real(lengths: Array | None, items: slice, size: int) -> Array | None:
@@ -60,32 +94,20 @@ def _pieces(xp: Any, pairs: Pairs) -> Iterator[_Piece]:
         items = slice(first_item, first_item + most_items)
         real_frames = _real(pairs.frame_lengths, items, frames)
         real_tokens = _real(pairs.token_lengths, items, tokens)
-        means = _widened(xp, pairs.tokens[items], real_tokens)
-        centre = xp.asarray(means[:, :1], copy=True)
-        means -= centre
-        log_stds = (
-            None if pairs.log_stds is None else _widened(xp, pairs.log_stds[items], real_tokens)
-        )
+        centre, *of_tokens = _precise_tokens(xp, pairs, items, real_tokens)
         for first_row in range(0, frames, most_rows):
             rows = slice(first_row, first_row + most_rows)
             real_rows = None if real_frames is None else real_frames[:, rows]
-            points = _widened(xp, pairs.frames[items, rows], real_rows)
-            points -= centre
-            yield _Piece(items, rows, points, means, log_stds, real_rows, real_tokens)
+            points = _centred(xp, pairs.frames[items, rows], real_rows, centre)
+            yield _Piece._make([items, rows, points, *of_tokens, real_rows, real_tokens])
 
 
-def _squares(xp: Any, vectors: Array) -> Array:
-    return xp.sum(vectors * vectors, axis=2)
-
-
-def _gaussian(xp: Any, piece: _Piece, log_stds: Array) -> Array:
-    precisions = xp.exp(-2 * log_stds)
+def _gaussian(xp: Any, piece: _Piece, precisions: Array, out: Array) -> None:
     weighted = precisions * piece.tokens
     scores = piece.frames @ xp.matrix_transpose(weighted)
     scores += (piece.frames * piece.frames) @ xp.matrix_transpose(-0.5 * precisions)
-    constants = 0.5 * weighted * piece.tokens + piece.log_stds + _HALF_LOG_TWO_PI
-    scores -= xp.sum(constants, axis=2)[:, None, :]
-    return scores
+    constants = xp.sum(0.5 * weighted * piece.tokens + piece.log_stds, axis=2)
+    xp.subtract(scores, constants[:, None, :] + precisions.shape[2] * _HALF_LOG_TWO_PI, out=out)
 
 
 def score(pairs: Pairs, out: Array) -> None:
@@ -93,8 +115,8 @@ def score(pairs: Pairs, out: Array) -> None:
     xp = namespace(out)
     for piece in _pieces(xp, pairs):
         target = out[piece.items, piece.rows]
-        if piece.log_stds is not None:
-            target[...] = _gaussian(xp, piece, piece.log_stds)
+        if piece.precisions is not None:
+            _gaussian(xp, piece, piece.precisions, target)
         else:
             squares = piece.frames @ xp.matrix_transpose(-2 * piece.tokens)
             squares += _squares(xp, piece.frames)[:, :, None]
@@ -125,12 +147,11 @@ def differentiate(pairs: Pairs, scores: Array, upstream: Array, gradients: list[
         mark_padding(pull, piece.real_frames, piece.real_tokens, padded_token=0)
         pulled = xp.sum(pull, axis=1)[:, :, None]
         centroids = xp.matrix_transpose(pull) @ frames
-        if piece.log_stds is None:
+        if (precisions := piece.precisions) is None:
             of_frames = pull @ tokens
             of_frames -= frames * xp.sum(pull, axis=2, keepdims=True)
             of_tokens = centroids - pulled * tokens
         else:
-            precisions = xp.exp(-2 * piece.log_stds)
             of_frames = pull @ (precisions * tokens) - frames * (pull @ precisions)
             of_tokens = precisions * (centroids - pulled * tokens)
             spread = xp.matrix_transpose(pull) @ (frames * frames)

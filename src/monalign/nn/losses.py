@@ -70,9 +70,11 @@ def forward_sum_loss(
         blank=blank,
         invalid=invalid,
     )
-    counted = totals != -math.inf
     frames = lengths_on_device("frame_lengths", frame_lengths, totals.reshape(-1), scores.shape[-2])
-    return _reduce(totals.neg().where(counted, 0), frames * counted, reduction)
+    if invalid == "skip":
+        counted = totals != -math.inf
+        totals, frames = totals.where(counted, 0), frames * counted
+    return _reduce(0 - totals, frames, reduction)
 
 
 def binarization_loss(

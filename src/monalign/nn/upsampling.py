@@ -9,17 +9,26 @@ from monalign.nn.losses import lengths_on_device
 
 
 def blend(
-    token_values: Tensor, durations: Tensor, times: Tensor, real: Tensor | None, delta: float
+    token_values: Tensor,
+    durations: Tensor,
+    times: Tensor,
+    delta: float,
+    real_tokens: Tensor | None,
+    real_frames: Tensor | None = None,
 ) -> Tensor:
-    """At each of `times`, the `real` tokens' values, weighted by Gaussians at their centres."""
+    """At each of `times`, the real tokens' values, weighted by Gaussians at their centres."""
     durations = durations.to(torch.promote_types(token_values.dtype, torch.float32))
     centres = durations.cumsum(1) - durations / 2
-    if real is not None:
+    if real_tokens is not None:
         # So far away that its weight is 0, yet finite, so an item without tokens has no NaN.
-        centres = centres.where(real, -1e12)
-        token_values = token_values.where(real[:, :, None], 0)
+        centres = centres.where(real_tokens, -1e12)
+        token_values = token_values.where(real_tokens[:, :, None], 0)
     with torch.autocast(token_values.device.type, enabled=False):
         weights = (times[..., None] - centres[:, None, :]).square_().mul_(-delta).softmax(2)
+    if real_frames is not None:
+        weights = (weights.clone() if weights.requires_grad else weights).mul_(
+            real_frames[..., None]
+        )
     return weights.to(token_values.dtype) @ token_values
 
 
@@ -59,15 +68,15 @@ def gaussian_upsample(
             f"durations must be {list(token_values.shape[:-1])}, one a token, "
             f"not {list(durations.shape)}."
         )
-    tokens = values.shape[1]
     durations = durations.reshape(values.shape[:2]).to(values.device)
-    durations = durations.where(
-        inside(lengths_on_device("token_lengths", token_lengths, values, tokens), tokens), 0
-    )
+    if token_lengths is not None:
+        tokens = values.shape[1]
+        lengths = lengths_on_device("token_lengths", token_lengths, values, tokens)
+        durations = durations.where(inside(lengths, tokens), 0)
     totals = durations.detach().sum(1, dtype=torch.float32)
     if frames is None:
         frames = totals.nan_to_num(0).max().round().long().item()  # type: ignore[assignment]
     times = torch.arange(frames, device=values.device) + 0.5  # type: ignore[arg-type]
-    blended = blend(values, durations, times, durations != 0, _arguments.positive("delta", delta))
-    blended.masked_fill_((times > totals.round()[:, None])[:, :, None], 0)
+    real = durations != 0, times < totals.round()[:, None]
+    blended = blend(values, durations, times, _arguments.positive("delta", delta), *real)
     return blended if token_values.ndim == 3 else blended[0]

@@ -38,7 +38,14 @@ def _merge(staying: Vector, entering: Vector, advance: bool) -> tuple[Vector, Ve
 
 @inline
 def _finish(
-    state: Array, moves: Array, frame: int, token: int, best: Vector, moved: Vector, scores: Vector
+    state: Array,
+    moves: Array,
+    frame: int,
+    token: int,
+    best: Vector,
+    moved: Vector,
+    scores: Vector,
+    advance: bool,
 ) -> None:
     moves[np.uint64(frame), np.uint64(token) >> np.uint64(4)] = bits(moved)
     store(state, (0, token), best + scores)
@@ -98,7 +105,7 @@ def _search(
         status[item] = length_status(scores, frames, tokens)
         if status[item] != OK:
             continue
-        lattice, status[item] = lay_out(optional, item, frames, tokens, required)
+        lattice, status[item] = lay_out(optional, item, frames, tokens, required, False)
         if status[item] != OK:
             continue
         for token in range(width):

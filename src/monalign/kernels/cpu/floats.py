@@ -14,8 +14,10 @@ from monalign.kernels.cpu.lanes import (
     Emitter,
     Vector,
     VectorType,
+    every,
     maximum,
     operation,
+    splat,
     where,
 )
 
@@ -64,28 +66,33 @@ def _exponent_field(code: Emitter) -> Any:
 
 @operation(lambda values: types.UniTuple(values, 2))
 def split(code: Emitter) -> Any:
-    """`split(values)`: mantissas in [1, 2) and exponents, for positive normal numbers."""
-    integers, fraction_bits, bias = _layout(code)
+    """`split(values)`: mantissas from 0.7 to 1.42, and exponents, for normal numbers."""
+    integers, fraction_bits, _ = _layout(code)
     builder, floats = code.builder, code.values[0].type
     pattern = builder.bitcast(code.values[0], integers)
-    fraction = builder.and_(pattern, _constant(integers, 2**fraction_bits - 1))
-    mantissa = builder.or_(fraction, _constant(integers, bias << fraction_bits))
-    field = builder.lshr(pattern, _constant(integers, fraction_bits))
-    exponent = builder.sitofp(builder.sub(field, _constant(integers, bias)), floats)
-    parts = [builder.bitcast(mantissa, floats), exponent]
+    lowest = builder.bitcast(_constant(floats, math.sqrt(0.5)), integers)
+    exponent = builder.ashr(builder.sub(pattern, lowest), _constant(integers, fraction_bits))
+    mantissa = builder.sub(pattern, builder.shl(exponent, _constant(integers, fraction_bits)))
+    narrow = builder.trunc(exponent, ir.VectorType(ir.IntType(32), LANES))
+    parts = [builder.bitcast(mantissa, floats), builder.sitofp(narrow, floats)]
     return code.context.make_tuple(builder, code.result, parts)
 
 
 def _series(coefficient: Callable[[int], float], float32_terms: int, float64_terms: int) -> Any:
+    """By Estrin's scheme: Horner's one long chain would leave most of the CPU waiting."""
+
     @operation(lambda values: values)
     def series(code: Emitter) -> Any:
-        values, dtype = code.values[0], code.result.dtype
-        terms = float32_terms if dtype == types.float32 else float64_terms
-        total = _constant(values.type, coefficient(terms - 1))
-        for power in reversed(range(terms - 1)):
-            term = _constant(values.type, coefficient(power))
-            total = code.call("fmuladd", dtype, values.type, [total, values, term])
-        return total
+        power, dtype = code.values[0], code.result.dtype
+        count = float32_terms if dtype == types.float32 else float64_terms
+        terms = [_constant(power.type, coefficient(order)) for order in range(count)]
+        while len(terms) > 1:
+            terms = [
+                code.call("fmuladd", dtype, power.type, [high, power, low])
+                for low, high in zip(terms[::2], terms[1::2], strict=False)
+            ] + terms[len(terms) & -2 :]
+            power = code.builder.fmul(power, power)
+        return terms[0]
 
     return series
 
@@ -119,15 +126,21 @@ def exp2(values: Vector) -> Vector:
 
 
 @inline
-def log(values: Vector) -> Vector:
-    subnormal = values < 2.0**-126  # For float32; scaling does float64 no harm.
-    mantissas, exponents = split(where(subnormal, values * 2.0**64, values))
-    exponents = where(subnormal, exponents - 64, exponents)
-    high = mantissas > math.sqrt(2)
-    mantissas = where(high, mantissas * 0.5, mantissas)
+def _log_of_normal(values: Vector, doublings: Vector) -> Vector:
+    """log(values / 2^doublings)"""
+    mantissas, exponents = split(values)
     ratio = (mantissas - 1) / (mantissas + 1)
     of_mantissas = (ratio + ratio) * _atanh_ratio_of_square(ratio * ratio)
-    logs = multiply_add(where(high, exponents + 1, exponents), LN2, of_mantissas)
+    return multiply_add(exponents - doublings, LN2, of_mantissas)
+
+
+@inline
+def log(values: Vector) -> Vector:
+    normal = values >= 2.0**-126  # For float32; scaling does float64 no harm.
+    if every(normal & (values < np.inf)):
+        return _log_of_normal(values, 0)
+    scaled = where(normal, values, values * 2.0**64)
+    logs = _log_of_normal(scaled, where(normal, splat(values, 0), 64))
     logs = where(values < np.inf, logs, values)
     return where(values > 0, logs, where(values == 0, values - np.inf, np.nan))
 
@@ -140,19 +153,15 @@ def decode(code: Emitter) -> Any:
         return raw
     integers, floats = ir.VectorType(ir.IntType(32), LANES), ir.VectorType(ir.FloatType(), LANES)
     if dtype == types.uint16:
-        return builder.bitcast(
-            builder.shl(builder.zext(raw, integers), _constant(integers, 16)), floats
-        )
-    # By hand, as LLVM's own conversion calls a missing library function on CPUs without F16C.
-    wide = builder.sext(raw, integers)
-    size = builder.and_(wide, _constant(integers, 0x7FFF))
-    is_finite = builder.icmp_signed("<", size, _constant(integers, 0x7C00))
-    rebias = builder.select(
-        is_finite, _constant(integers, 112 << 23), _constant(integers, 224 << 23)
-    )
-    normal = builder.add(builder.shl(size, _constant(integers, 13)), rebias)
-    subnormal = builder.fmul(builder.sitofp(size, floats), _constant(floats, 2.0**-24))
-    is_subnormal = builder.icmp_signed("<", size, _constant(integers, 0x400))
-    magnitude = builder.select(is_subnormal, builder.bitcast(subnormal, integers), normal)
-    sign = builder.and_(wide, _constant(integers, -(2**31)))
-    return builder.bitcast(builder.or_(magnitude, sign), floats)
+        shifted = builder.shl(builder.zext(raw, integers), _constant(integers, 16))
+        return builder.bitcast(shifted, floats)
+    if "+f16c" in code.context.codegen().magic_tuple()[2]:
+        return builder.fpext(builder.bitcast(raw, ir.VectorType(ir.HalfType(), LANES)), floats)
+    # Without that instruction, LLVM's conversion calls a library function that may be missing.
+    shifted = builder.shl(builder.sext(raw, integers), _constant(integers, 13))
+    pattern = builder.and_(shifted, _constant(integers, ~0x7000_0000))
+    finite = builder.fmul(builder.bitcast(pattern, floats), _constant(floats, 2.0**112))
+    exponent = _constant(integers, 0x0F80_0000)
+    is_finite = builder.icmp_signed("!=", builder.and_(pattern, exponent), exponent)
+    otherwise = builder.or_(pattern, _constant(integers, 0x7000_0000))
+    return builder.select(is_finite, finite, builder.bitcast(otherwise, floats))

@@ -15,9 +15,11 @@ from monalign.kernels.cpu.lanes import (
     load_masked,
     prefetch,
     splat,
+    store,
     store_masked,
+    where,
 )
-from monalign.kernels.cpu.lattice import Array, padded, result_type, scratch
+from monalign.kernels.cpu.lattice import Array, clear, padded, result_type, scratch
 
 
 @inline
@@ -89,7 +91,8 @@ def _weigh(
     sigma: float,
     out: Array,
 ) -> None:
-    places = scratch(1, padded(out.shape[3]), out.dtype)
+    _, heads, _, width = out.shape
+    places = scratch(1, padded(width), out.dtype)
     item = -1
     while True:
         item = pool.next_item(counter, item)
@@ -98,16 +101,26 @@ def _weigh(
         frames, tokens = frame_lengths[item], token_lengths[item]
         unit, scale = _place(places, tokens, sigma), scales[item]
         for frame in range(frames):
-            for token in range(0, tokens, LANES):
-                weights = _weights(places, token, unit * frame / frames) * scale
-                for head in range(out.shape[1]):
-                    store_masked(out, (item, head, frame, token), weights, below(tokens - token))
+            place = unit * frame / frames
+            for token in range(0, width, LANES):
+                weights = splat(out, 0)
+                if token < tokens:
+                    weights = where(
+                        below(tokens - token), _weights(places, token, place) * scale, 0
+                    )
+                for head in range(heads):
+                    if token + LANES <= width:
+                        store(out, (item, head, frame, token), weights)
+                    else:
+                        store_masked(out, (item, head, frame, token), weights, below(width - token))
+        for head in range(heads):
+            clear(out[item, head, frames:])
 
 
 def gradient(
     scales: Array, shape: tuple[int, ...], frame_lengths: Array, token_lengths: Array, sigma: float
 ) -> Array:
     """The weights, times each item's scale, for every head."""
-    out = np.zeros(shape, scales.dtype)
+    out = np.empty(shape, scales.dtype)
     pool.run(_weigh, len(out), 2 * out.size, scales, frame_lengths, token_lengths, sigma, out)
     return out

@@ -57,7 +57,9 @@ class Emitter:
         return self.shuffle(first, empty, [0] * LANES)
 
     def shuffle(self, low: Any, high: Any, picks: Sequence[int]) -> Any:
-        return self.builder.shuffle_vector(low, high, ir.VectorType(_INT32, LANES)(list(picks)))
+        return self.builder.shuffle_vector(
+            low, high, ir.VectorType(_INT32, len(picks))(list(picks))
+        )
 
     def each(self, emit: Callable[[Any, Any], Any], first: Any, second: Any) -> Any:
         """Apply `emit` to two vectors, or member by member to two tuples of vectors."""
@@ -213,6 +215,13 @@ def bits(code: Emitter) -> Any:
     return code.builder.bitcast(code.values[0], ir.IntType(LANES))
 
 
+@operation(lambda mask: types.boolean)
+def every(code: Emitter) -> Any:
+    """`every(mask)`: whether all its lanes are set."""
+    word = ir.IntType(LANES)
+    return code.builder.icmp_signed("==", code.builder.bitcast(code.values[0], word), word(-1))
+
+
 @operation(lambda array, index: VectorType(array.dtype))
 def load(code: Emitter) -> Any:
     """`load(array, index)`: the 16 values from `array[index]` on."""
@@ -262,32 +271,44 @@ def _shuffle(picks: Sequence[int]) -> Any:
     return shuffle
 
 
-def _zipped(first: int) -> list[int]:
-    return [first + lane // 2 + lane % 2 * LANES for lane in range(LANES)]
-
-
 previous_lanes = _shuffle(range(LANES - 1, 2 * LANES - 1))  # Of `high`, whose lane -1 is in `low`.
 next_lanes = _shuffle(range(1, LANES + 1))  # Of `low`, whose lane 16 is in `high`.
-odd_lanes = _shuffle(range(1, 2 * LANES, 2))
-zip_first_halves = _shuffle(_zipped(0))
-zip_second_halves = _shuffle(_zipped(LANES // 2))
 
 
-@operation(lambda target, index, block: types.none)
+@operation(lambda target, index, block, column: types.none)
 def store_transposed(code: Emitter) -> Any:
-    """`store_transposed(target, (row, column), block)`, for a contiguous 16 x 16 `block`."""
+    """`store_transposed(target, index, block, column)`: 16 columns of `block`'s 16 rows, as rows.
+
+    The loads put each group of four values in its place, so no shuffle crosses such a group:
+    those that do are slow without AVX-512.
+    """
     builder, corner = code.builder, code.address()
     target, block = (
         code.context.make_array(code.types[position])(code.context, builder, code.values[position])
         for position in (0, 2)
     )
-    source = builder.bitcast(block.data, corner.type)
-    rows = [builder.load(builder.gep(source, [_INT32(row)]), align=1) for row in range(LANES)]
-    for _ in range(4):  # Each perfect shuffle moves one bit of the row number into the lane number.
-        pairs = zip(rows[: LANES // 2], rows[LANES // 2 :], strict=True)
-        rows = [code.shuffle(*pair, _zipped(half)) for pair in pairs for half in (0, LANES // 2)]
-    stride = builder.extract_value(target.strides, 0)
-    for number, row in enumerate(rows):
-        offset = builder.mul(stride, stride.type(number))
-        builder.store(row, cgutils.pointer_add(builder, corner, offset), align=1)
+    quarter = ir.VectorType(corner.type.pointee.element, 4).as_pointer()
+
+    def row_of(array: Any, first: Any, row: int, pointer: Any) -> Any:
+        stride = builder.extract_value(array.strides, 0)
+        return cgutils.pointer_add(builder, first, builder.mul(stride, stride.type(row)), pointer)
+
+    def joined(low: Any, high: Any) -> Any:
+        return code.shuffle(low, high, range(2 * low.type.count))
+
+    def in_groups(low: Any, high: Any, picks: Sequence[int]) -> Any:
+        return code.shuffle(low, high, [group + pick for group in (0, 4, 8, 12) for pick in picks])
+
+    for column in range(0, LANES, 4):
+        first = builder.gep(block.data, [builder.add(code.values[3], code.values[3].type(column))])
+        parts = [builder.load(row_of(block, first, row, quarter), align=1) for row in range(LANES)]
+        a, b, c, d = (
+            joined(joined(*parts[row : row + 8 : 4]), joined(*parts[row + 8 :: 4]))
+            for row in range(4)
+        )
+        for half, zipped in enumerate([(0, 16, 1, 17), (2, 18, 3, 19)]):
+            low, high = in_groups(a, b, zipped), in_groups(c, d, zipped)
+            for row, picks in enumerate([(0, 1, 16, 17), (2, 3, 18, 19)], column + 2 * half):
+                address = row_of(target, corner, row, corner.type)
+                builder.store(in_groups(low, high, picks), address, align=1)
     return code.context.get_dummy_value()

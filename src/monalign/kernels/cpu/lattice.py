@@ -22,6 +22,7 @@ class Lattice(NamedTuple):
     tokens: int
     needed: int  # How many tokens need a frame.
     depth: int  # The longest run of optional tokens within a vector.
+    closing_from: int  # The first frame that touches the closing token.
 
 
 @register_jitable  # type: ignore[untyped-decorator]
@@ -36,6 +37,14 @@ def scratch(rows: int, width: int, dtype: Any) -> Array:
     memory = np.empty(rows * width + 64, dtype)
     start = (-np.int64(memory.ctypes.data) & 63) // memory.itemsize
     return memory[start : start + rows * width].reshape(rows, width)
+
+
+@inline
+def clear(cells: Array) -> None:
+    """Zero a contiguous array. In a kernel, the threads share this work."""
+    flat = cells.reshape(cells.size)
+    for cell in range(len(flat)):
+        flat[cell] = 0
 
 
 def result_type(scores: Array) -> type[np.floating[Any]]:
@@ -58,7 +67,7 @@ def length_status(scores: Array, frames: int, tokens: int) -> int:
 
 @inline
 def lay_out(
-    optional: Array | None, item: int, frames: int, tokens: int, required: Array
+    optional: Array | None, item: int, frames: int, tokens: int, required: Array, has_blanks: bool
 ) -> tuple[Lattice, int]:
     """List the tokens that need a frame in `required`; return the lattice and its status."""
     needed = depth = run = 0
@@ -71,7 +80,8 @@ def lay_out(
         run = (run + 1) * skippable
         depth = run if depth < run <= LANES else depth
     required[needed] = tokens
-    return Lattice(frames, tokens, needed, depth), TOO_FEW_FRAMES if needed > frames else OK
+    lattice = Lattice(frames, tokens, needed, depth, needed if has_blanks else frames)
+    return lattice, TOO_FEW_FRAMES if needed > frames else OK
 
 
 @inline
@@ -86,4 +96,4 @@ def band(lattice: Lattice, required: Array, frame: int) -> tuple[int, int]:
 def vectors(lattice: Lattice, required: Array, frame: int) -> tuple[int, int]:
     """The range of tokens, from a vector's edge, that the step into `frame` touches."""
     start = band(lattice, required, frame - 1)[0] & -LANES
-    return start, band(lattice, required, frame)[1] + (frame == lattice.frames)
+    return start, band(lattice, required, frame)[1] + (frame >= lattice.closing_from)

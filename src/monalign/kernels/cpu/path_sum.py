@@ -1,42 +1,30 @@
 """The sum over paths, and the posterior of each cell.
 
-A sum is held as a mantissa and a whole exponent of 2, each a float. That has the range of the log
-domain, but keeps its relative precision at any magnitude and needs one exp a cell and no log.
-
 Each merge records the share that entered from the token before. Flowing a mass of 1 back along
 those shares gives the posteriors, without a second look at the scores.
 """
 
-from typing import TypeAlias
-
 import numpy as np
 
-from monalign.kernels.cpu import pool
+from monalign.kernels.cpu import pool, summing
 from monalign.kernels.cpu.compiling import inline, kernel
-from monalign.kernels.cpu.floats import LN2, NEGLIGIBLE_EXPONENT, power_of_two, split, split_exp
+from monalign.kernels.cpu.floats import LN2, NEGLIGIBLE_EXPONENT, split_exp
 from monalign.kernels.cpu.lanes import (
     LANES,
-    ROWS_AHEAD,
     Vector,
     below,
-    greatest_lane,
     load,
-    load_masked,
-    maximum,
     next_lanes,
-    odd_lanes,
-    prefetch,
     splat,
     store,
     store_masked,
     where,
-    zip_first_halves,
-    zip_second_halves,
 )
 from monalign.kernels.cpu.lattice import (
     Array,
     Lattice,
     band,
+    clear,
     lay_out,
     length_status,
     padded,
@@ -45,72 +33,16 @@ from monalign.kernels.cpu.lattice import (
     scratch,
     vectors,
 )
-from monalign.kernels.cpu.reading import TILE_FRAMES, is_direct, new_tile, new_tiles, rows_of
-from monalign.kernels.cpu.sweep import make_sweep
+from monalign.kernels.cpu.reading import TILE_FRAMES, is_direct, new_tiles, rows_of
 from monalign.kernels.status import FORBIDDEN, NOT_FINITE, OK
 
-Sum: TypeAlias = tuple[Vector, Vector]
-
-_MANTISSAS, _EXPONENTS = 0, 1
 _NEGLIGIBLE = 2.0**NEGLIGIBLE_EXPONENT
+_TOKENS, _BLANKS = 0, 1  # The rows of the mass.
 
 
 @inline
-def _constant(state: Array, score: float) -> Sum:
-    return splat(state, 1), splat(state, score)
-
-
-@inline
-def _fetch(state: Array, token: int) -> Sum:
-    return load(state, (_MANTISSAS, token)), load(state, (_EXPONENTS, token))
-
-
-@inline
-def _merge(staying: Sum, entering: Sum, rule: None) -> tuple[Sum, Vector]:
-    exponents = maximum(staying[1], entering[1])
-    entered = entering[0] * power_of_two(entering[1] - exponents)
-    mantissas = staying[0] * power_of_two(staying[1] - exponents) + entered
-    return (mantissas, exponents), entered / maximum(mantissas, 1)  # Below 1, nothing came.
-
-
-@inline
-def _finish(
-    state: Array, shares: Array, frame: int, token: int, merged: Sum, share: Vector, scores: Vector
-) -> None:
-    store(shares, (frame, token), share)
-    factors, exponents = split_exp(scores)
-    mantissas, carried = split(merged[0] * factors)
-    store(state, (_MANTISSAS, token), mantissas)
-    store(state, (_EXPONENTS, token), merged[1] + (exponents + carried))
-
-
-_sweep = make_sweep(_constant, _fetch, _merge, _finish)
-
-
-@inline
-def _lower_exponents(state: Array, start: int, stop: int) -> float:
-    """Take the greatest exponent out of a row and return it, so that the rest stay exact."""
-    peaks = splat(state, -np.inf)
-    for token in range(start, stop, LANES):
-        peaks = maximum(load(state, (_EXPONENTS, token)), peaks)
-    peak: float = greatest_lane(peaks)
-    if peak == -np.inf:
-        return 0.0
-    for token in range(start, stop, LANES):
-        store(state, (_EXPONENTS, token), load(state, (_EXPONENTS, token)) - peak)
-    return peak
-
-
-@inline
-def _add_blanks(rows: Array, frames: int, start: int, stop: int, blank: float, tile: Array) -> None:
-    """Fill `tile` from state `start` to `stop`: blanks at even states, tokens at odd ones."""
-    blanks = splat(tile, blank)
-    for frame in range(frames):
-        for token in range(start >> 1 & -LANES, (stop + 1) >> 1, LANES):
-            prefetch(rows, (frame + ROWS_AHEAD, token))
-            scores = load_masked(rows, (frame, token), below((stop >> 1) - token), 0)
-            store(tile, (frame, 2 * token), zip_first_halves(blanks, scores))
-            store(tile, (frame, 2 * token + LANES), zip_second_halves(blanks, scores))
+def _flushed(mass: Vector) -> Vector:
+    return where(mass > _NEGLIGIBLE, mass, 0)  # Subnormals are slow.
 
 
 @inline
@@ -123,23 +55,32 @@ def _step_back(
     optional: Array | None,
     item: int,
     depth: int,
+    blank: float | None,
 ) -> None:
     """Turn the posteriors of `frame` into those of the frame before."""
     moved_after = splat(mass, 0)
     token = (stop - 1) & -LANES
     while token >= start:
-        share = load(shares, (frame, token))
-        passing = present = load(mass, (0, token))
+        share = load(shares, (frame, token if blank is None else 2 * token))
+        if blank is not None:
+            blank_share = load(shares, (frame, 2 * token + LANES))
+            in_blank = load(mass, (_BLANKS, token))
+        passing = present = load(mass, (_TOKENS, token))
         if optional is not None:
             skippable = load(optional, (item, token)) > 0
             for _ in range(depth):
-                passing = present + where(skippable, next_lanes(passing * share, moved_after), 0)
-        moved = passing * share
+                moved = passing * share
+                if blank is not None:
+                    moved = (moved + in_blank) * blank_share
+                passing = present + where(skippable, next_lanes(moved, moved_after), 0)
+        moved = entered = passing * share
+        if blank is not None:
+            moved = (entered + in_blank) * blank_share
+            store(mass, (_BLANKS, token), _flushed(entered + in_blank - moved))
         arrived = next_lanes(moved, moved_after)
         if optional is not None:
             arrived = where(skippable, 0, arrived)
-        earlier = passing - moved + arrived
-        store(mass, (0, token), where(earlier > _NEGLIGIBLE, earlier, 0))  # Subnormals are slow.
+        store(mass, (_TOKENS, token), _flushed(passing - entered + arrived))
         moved_after = moved
         token -= LANES
 
@@ -155,23 +96,22 @@ def _flow_back(
     mass: Array,
     out: Array,
 ) -> None:
-    for token in range(mass.shape[1]):
-        mass[0, token] = token == lattice.tokens
+    clear(out[item, lattice.frames :])
+    clear(mass)
+    mass[_TOKENS, lattice.tokens] = 1
+    tokens = out.shape[2]
     for frame in range(lattice.frames, 0, -1):
         start, stop = vectors(lattice, required, frame)
-        _step_back(mass, shares, frame, start, stop, optional, item, lattice.depth)
-        stop = band(lattice, required, frame - 1)[1]
-        if blank is not None:
-            start, stop = start >> 1 & -LANES, stop >> 1
-        for token in range(start, stop, LANES):
-            if blank is None:
-                row = load(mass, (0, token))
-            else:
-                row = odd_lanes(load(mass, (0, 2 * token)), load(mass, (0, 2 * token + LANES)))
-            if token + LANES <= stop:
+        _step_back(mass, shares, frame, start, stop, optional, item, lattice.depth, blank)
+        reached = band(lattice, required, frame - 1)[1]
+        for token in range(0, tokens, LANES):
+            row = load(mass, (_TOKENS, token))
+            if token + LANES > reached:
+                row = where(below(reached - token), row, 0)
+            if token + LANES <= tokens:
                 store(out, (item, frame - 1, token), row)
             else:
-                store_masked(out, (item, frame - 1, token), row, below(stop - token))
+                store_masked(out, (item, frame - 1, token), row, below(tokens - token))
 
 
 @kernel
@@ -188,17 +128,14 @@ def _sum(
     status: Array,
 ) -> None:
     batch, most_frames, most_tokens = scores.shape
-    spacing = 0 if blank is None else 1
-    width = padded((most_tokens << spacing) + spacing) + LANES
-    state = scratch(2, width, posteriors.dtype)
+    kinds, width = 1 if blank is None else 2, padded(most_tokens)
+    state = scratch(2 * kinds, width, posteriors.dtype)
     # Without posteriors the shares are never read, so all frames write to one row.
-    shares = scratch(most_frames + 1 if posteriors.size else 1, width, posteriors.dtype)
+    shares = scratch(most_frames + 1 if posteriors.size else 1, kinds * width, posteriors.dtype)
     strides = (shares.strides[0] if posteriors.size else 0, shares.strides[1])
     shares = np.lib.stride_tricks.as_strided(shares, shares.shape, strides)
     required = np.empty(width, np.int64)
     tiles = new_tiles(scores, posteriors, staged)
-    if blank is not None:
-        with_blanks = new_tile(width, posteriors)
 
     item = -1
     while True:
@@ -210,32 +147,28 @@ def _sum(
         status[item] = length_status(scores, frames, tokens)
         if status[item] != OK:
             continue
-        states = (tokens << spacing) + spacing
-        lattice, status[item] = lay_out(optional, item, frames, states, required)
+        lattice, status[item] = lay_out(optional, item, frames, tokens, required, kinds == 2)
         if status[item] != OK:
             continue
-        for token in range(width):
-            state[_MANTISSAS, token], state[_EXPONENTS, token] = 1, -np.inf
+        summing.empty(state)
         finite, exponent = True, 0.0
         for first in range(0, frames + 1, TILE_FRAMES):
             stop = min(first + TILE_FRAMES, frames + 1)
             low, high = band(lattice, required, first)[0], band(lattice, required, stop)[1]
-            matrix = scores[item, first : min(stop, frames)]
-            rows = rows_of(matrix, low >> spacing, high >> spacing, tiles, None)
-            if blank is not None:
-                _add_blanks(rows, len(matrix), low, high, blank, with_blanks)
-                rows = with_blanks
-            finite &= _sweep(
-                rows, first, stop, lattice, required, optional, item, state, shares, None
-            )
-            exponent += _lower_exponents(state, low & -LANES, high + 1)
-        exponent += state[_EXPONENTS, states]
+            rows = rows_of(scores[item, first : min(stop, frames)], low, high, tiles, None)
+            steps = rows, first, stop, lattice, required, optional, item, state, shares
+            if blank is None:
+                finite &= summing.sweep(*steps, None)
+            else:
+                finite &= summing.sweep_with_blanks(*steps, split_exp(splat(state, blank)))
+            exponent += summing.lower_exponents(state, low & -LANES, high + 1)
+        exponent += state[summing.EXPONENTS, tokens]
         if not (finite and exponent < np.inf):
             totals[item], status[item] = np.nan, NOT_FINITE
         elif exponent == -np.inf:
             status[item] = FORBIDDEN
         else:
-            totals[item] = exponent * LN2 + np.log(np.float64(state[_MANTISSAS, states]))
+            totals[item] = exponent * LN2 + np.log(np.float64(state[summing.MANTISSAS, tokens]))
             if posteriors.size:
                 _flow_back(shares, lattice, required, optional, item, blank, state, posteriors)
 
@@ -249,17 +182,14 @@ def path_sum(
     with_posteriors: bool,
 ) -> tuple[Array, Array, Array]:
     """Each item's float64 total, posteriors (empty unless asked for) and status."""
-    batch, _, tokens = scores.shape
-    posteriors = np.zeros(scores.shape if with_posteriors else (batch, 0, 0), result_type(scores))
+    batch = len(scores)
+    posteriors = np.empty(scores.shape if with_posteriors else (batch, 0, 0), result_type(scores))
     totals, status = np.empty(batch), np.empty(batch, np.int8)
-    if blank is not None:
-        around = np.ones((batch, 2 * tokens + 1), bool)
-        around[:, 1::2] = False if optional is None else optional
-        optional = around
     flags = None if optional is None else padded_flags(optional)
     inputs = scores, frame_lengths, token_lengths, flags, blank, not is_direct(scores) or None
     pool.run(_sum, batch, 8 * scores.size, *inputs, posteriors, totals, status)
-    if with_posteriors:
-        for item in np.flatnonzero(status == NOT_FINITE):
+    for item in status.nonzero()[0]:
+        posteriors[item] = 0
+        if status[item] == NOT_FINITE:
             posteriors[item, : frame_lengths[item], : token_lengths[item]] = np.nan
     return totals, posteriors, status

@@ -29,7 +29,7 @@ def _tabulate(counter: Array, scale: float, table: Array) -> None:
             for token in range(first, first + LANES):
                 store(block, (token - first, 0), sums)
                 sums = sums + log((starts + token) * (1 / (token + 1)))
-            store_transposed(table, (strip * LANES, first), block)
+            store_transposed(table, (strip * LANES, first), block, 0)
 
 
 @kernel

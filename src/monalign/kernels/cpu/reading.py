@@ -20,7 +20,7 @@ from monalign.kernels.cpu.lanes import (
 )
 from monalign.kernels.cpu.lattice import Array, padded, scratch
 
-TILE_FRAMES = 64
+TILE_FRAMES = 128
 
 Tiles: TypeAlias = tuple[Array, Array, Array]
 
@@ -31,15 +31,10 @@ def is_direct(scores: Array) -> bool:
 
 
 @inline
-def new_tile(tokens: int, like: Array) -> Array:
-    """Room for TILE_FRAMES rows. The odd width keeps them out of each other's cache sets."""
-    return scratch(TILE_FRAMES, padded(tokens) | LANES, like.dtype)
-
-
-@inline
 def _new_tiles(scores: Array, like: Array, staged: bool) -> Tiles:
-    block, spare = scratch(LANES, LANES, like.dtype), scratch(1, LANES, scores.dtype)
-    return new_tile(scores.shape[2], like), block, spare
+    # The odd width keeps the rows out of each other's cache sets.
+    tile = scratch(TILE_FRAMES, padded(scores.shape[2]) | LANES, like.dtype)
+    return tile, scratch(LANES, TILE_FRAMES, like.dtype), scratch(1, LANES, scores.dtype)
 
 
 @inline
@@ -49,9 +44,23 @@ def _read(matrix: Array, row: int, column: int, count: int, spare: Array) -> Vec
         for lane in range(count if count < LANES else LANES):
             spare[0, lane] = matrix[row, column + lane]
         return decode(load(spare, (0, 0)))
-    if count >= LANES:
-        return decode(load(matrix, (row, column)))
-    return decode(load_masked(matrix, (row, column), below(count), 0))
+    return decode(load_masked(matrix, (row, column), below(count), 1))
+
+
+@inline
+def _copy(
+    matrix: Array, start: int, stop: int, out: Array, spare: Array, logs: bool | None
+) -> None:
+    """The columns from `start` to `stop` as floats."""
+    whole = stop & -LANES if matrix.strides[1] == matrix.itemsize else start
+    for row in range(len(matrix)):
+        for column in range(start, whole, LANES):
+            prefetch(matrix, (row + ROWS_AHEAD, column))
+            values = decode(load(matrix, (row, column)))
+            store(out, (row, column), values if logs is None else log(values))
+        for column in range(whole, stop, LANES):
+            values = _read(matrix, row, column, stop - column, spare)
+            store(out, (row, column), values if logs is None else log(values))
 
 
 @inline
@@ -60,25 +69,12 @@ def _stage(matrix: Array, start: int, stop: int, tiles: Tiles, logs: bool | None
     frames, tokens = matrix.shape
     start &= -LANES
     if matrix.strides[0] == matrix.itemsize and matrix.strides[1] != matrix.itemsize:
-        by_token = matrix.T
         for token in range(start, stop, LANES):
+            _copy(matrix.T[token : token + LANES], 0, frames, block, spare, logs)
             for frame in range(0, frames, LANES):
-                if token + LANES <= tokens and frame + LANES <= frames and logs is None:
-                    for lane in range(LANES):  # Unrolled, so the block stays in registers.
-                        prefetch(by_token, (token + lane + 2 * LANES, frame))
-                        store(block, (lane, 0), decode(load(by_token, (token + lane, frame))))
-                    store_transposed(tile, (frame, token), block)
-                    continue
-                for lane in range(min(tokens - token, LANES)):
-                    values = _read(by_token, token + lane, frame, frames - frame, spare)
-                    store(block, (lane, 0), values if logs is None else log(values))
-                store_transposed(tile, (frame, token), block)
+                store_transposed(tile, (frame, token), block, frame)
     else:
-        for frame in range(frames):
-            for token in range(start, stop, LANES):
-                prefetch(matrix, (frame + ROWS_AHEAD, token))
-                values = _read(matrix, frame, token, stop - token, spare)
-                store(tile, (frame, token), values if logs is None else log(values))
+        _copy(matrix, start, min((stop + LANES - 1) & -LANES, tokens), tile, spare, logs)
     return tile
 
 

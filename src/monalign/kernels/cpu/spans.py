@@ -7,7 +7,7 @@ import numpy as np
 from monalign.kernels.cpu import pool
 from monalign.kernels.cpu.compiling import inline, kernel
 from monalign.kernels.cpu.floats import BFLOAT16
-from monalign.kernels.cpu.lattice import Array
+from monalign.kernels.cpu.lattice import Array, clear
 
 # What the sum over a span is divided by: 1, its frames, or its non-zero frames.
 SUM, MEAN, NONZERO_MEAN = range(3)
@@ -60,8 +60,7 @@ def _paint(
         if item >= len(memory):
             return
         cells = memory[item]
-        for cell in range(len(cells)):
-            cells[cell] = 0
+        clear(cells)
         frame = 0
         for token in range(durations.shape[1]):
             for _ in range(durations[item, token]):
@@ -70,7 +69,7 @@ def _paint(
 
 
 def paint(durations: Array, frames: int, dtype: Any, tokens_first: bool) -> Array:
-    """The 0/1 path. The threads clear it too, so they share the cost of its pages."""
+    """The 0/1 path."""
     batch, tokens = durations.shape
     path = np.empty((batch, tokens, frames) if tokens_first else (batch, frames, tokens), dtype)
     bits = _INTEGERS[path.itemsize]  # One kernel for all the types of a size.
@@ -103,11 +102,12 @@ def _repeat(counter: Array, values: Array, durations: Array, out: Array) -> None
                 for channel in range(len(source)):
                     target[channel] = source[channel]
                 frame += 1
+        clear(out[item, frame:])
 
 
 def repeat(values: Array, durations: Array, frames: int) -> Array:
     """[batch, tokens, channels] to [batch, frames, channels], with zeros as padding."""
-    out = np.zeros((len(values), frames, values.shape[2]), values.dtype)
+    out = np.empty((len(values), frames, values.shape[2]), values.dtype)
     pool.run(_repeat, len(out), out.size, np.ascontiguousarray(values), durations, out)
     return out
 

@@ -21,7 +21,7 @@ from monalign.kernels.cpu.lanes import (
     ROWS_AHEAD,
     Vector,
     between,
-    bits,
+    every,
     load,
     load_masked,
     prefetch,
@@ -42,11 +42,11 @@ def make_sweep(
 
     `constant(state, score)` is a score of 0 or -inf as a value, `fetch(state, token)` reads
     values, `merge(staying, entering, rule)` gives (merged, choice), and `finish(state, records,
-    frame, token, merged, choice, scores)` records the choice and stores the extended values.
+    frame, token, merged, choice, scores, rule)` records the choice and stores the extended values.
     """
 
     @inline
-    def skip(skippable: Vector, staying: Any, before: Any, leaving: Any, rule: bool | None) -> Any:
+    def skip(skippable: Vector, staying: Any, before: Any, leaving: Any, rule: Any) -> Any:
         """Let the paths in `leaving` pass one more optional token."""
         return where(skippable, merge(staying, previous_lanes(before, leaving), rule)[0], staying)
 
@@ -61,7 +61,7 @@ def make_sweep(
         item: int,
         state: Array,
         records: Array,
-        rule: bool | None,
+        rule: Any,
     ) -> bool:
         """Step through the frames from `first` to `stop`. False if NaN or +inf is in reach."""
         alarm = splat(state, 0)
@@ -92,9 +92,9 @@ def make_sweep(
                             leaving = skip(skippable, staying, once_before, once, rule)
                         staying_before, once_before = staying, once
                 merged, choice = merge(staying, previous_lanes(before, leaving), rule)
-                finish(state, records, frame, token, merged, choice, scores)
+                finish(state, records, frame, token, merged, choice, scores, rule)
                 before = leaving
                 token += LANES
-        return bool(bits(alarm == 0) == 0xFFFF)
+        return bool(every(alarm == 0))
 
     return sweep

@@ -43,6 +43,13 @@ def _check_lengths(
     host.check_lengths(frames, tokens, *map(to_numpy, on_cpu))
 
 
+def _true_float32() -> bool:
+    """False if the user lets float32 products on the CPU run in fewer bits."""
+    if settings := getattr(torch.backends.mkldnn, "matmul", None):  # From torch 2.9.
+        return settings.fp32_precision in ("none", "ieee")
+    return torch.get_float32_matmul_precision() == "highest"
+
+
 def _pairs(
     frames: Tensor,
     tokens: Tensor,
@@ -54,7 +61,8 @@ def _pairs(
     rows, columns = (
         each if each is None else each.to(frames.device) for each in (frame_lengths, token_lengths)
     )
-    return pairwise.Pairs(frames, tokens, log_stds, rows, columns, kind)
+    may_narrow = frames.is_cpu and result_type(frames, tokens) is torch.float32 and _true_float32()
+    return pairwise.Pairs(frames, tokens, log_stds, rows, columns, kind, may_narrow)
 
 
 def _fake_pair_scores(frames: Tensor, tokens: Tensor, *_: Any) -> Tensor:
@@ -96,7 +104,8 @@ def _pair_gradients(
     inputs = [each for each in (frames, tokens, log_stds) if each is not None]
     gradients = [new_empty(scores, each.shape, scores.dtype).zero_() for each in inputs]
     pairs = _pairs(frames, tokens, log_stds, frame_lengths, token_lengths, kind)
-    pairwise.differentiate(pairs, scores, upstream, gradients)
+    with torch.autocast(frames.device.type, enabled=False):
+        pairwise.differentiate(pairs, scores, upstream, gradients)
     return gradients
 
 
