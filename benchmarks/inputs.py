@@ -68,7 +68,9 @@ class Batch:
         return monalign.search(self.scores, **self.lengths).durations
 
     def first(self, count):
-        return Batch(self.scores[:count], self.frames[:count], self.tokens[:count], self.note)
+        frames, tokens = self.frames[:count], self.tokens[:count]
+        scores = self.scores[:count, : frames.max(), : tokens.max()].contiguous()
+        return Batch(scores, frames, tokens, self.note)
 
     def embeddings(self, channels):
         """Leaves for the frames and the tokens."""

@@ -105,7 +105,7 @@ def broadcast_norm(frames, tokens):
 
 def expanded_gaussian(frames, means, log_stds):
     """The log density by two float32 matrix products, as Glow-TTS and VITS compute it."""
-    precisions = torch.exp(-2 * log_stds)
+    precisions = (torch if torch.is_tensor(frames) else np).exp(-2 * log_stds)
     constants = (-0.9189385 - log_stds - 0.5 * means**2 * precisions).sum(2)[:, None]
     return (-0.5 * frames**2) @ precisions.mT + frames @ (means * precisions).mT + constants
 

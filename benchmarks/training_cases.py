@@ -96,6 +96,7 @@ def scorer_cases(batch, goal):
     yield case("gaussian_scores", partial(monalign.gaussian_scores, *gaussian), by_products)
 
     arrays = [each.numpy() for each in gaussian]
+    by_products = {"float32 products": partial(peers.expanded_gaussian, *arrays)}
     yield case("gaussian_scores, NumPy", partial(monalign.gaussian_scores, *arrays), by_products)
 
     count = MOST_BROADCAST_CELLS // batch.scores[0].numel()

@@ -46,7 +46,8 @@ def column(tile: tensor, index: tensor) -> tensor:
     Splitting makes Triton give each thread all the frames of its tokens, once for a tile, however
     the tile was loaded.
     """
-    for level in tl.static_range(tile.shape[1].value.bit_length() - 1):
-        even, odd = tl.split(tl.reshape(tile, [tile.shape[0], tile.shape[1] // 2, 2]))
-        tile = tl.where((index >> level) & 1 != 0, odd, even)
+    for level in tl.static_range(4):  # A tile has at most 16 frames.
+        if tile.shape[1] > 1:
+            even, odd = tl.split(tl.reshape(tile, [tile.shape[0], tile.shape[1] // 2, 2]))
+            tile = tl.where((index >> level) & 1 != 0, odd, even)
     return tl.reshape(tile, [tile.shape[0]])

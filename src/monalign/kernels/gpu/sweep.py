@@ -114,7 +114,7 @@ def sweep(
     upcoming = _load(scores, stride, 0, frames, tokens, BLOCK, TILE, BY_FRAME)
     # One more frame closes the lattice: the total is what leaves the last token then.
     for first in range(0, frames + 1, TILE):
-        tile = _decode(upcoming, is_bfloat16, PLAIN and logs)
+        tile = _decode(upcoming, is_bfloat16, logs != 0 if PLAIN else False)
         upcoming = _load(scores, stride, first + TILE, frames, tokens, BLOCK, TILE, BY_FRAME)
         word = tl.zeros([BLOCK], tl.int32)
         steps = TILE if PLAIN else tl.minimum(TILE, frames + 1 - first)

@@ -3,6 +3,8 @@
 None waits for the device, unless a size that depends on the data is left out.
 """
 
+from typing import Any
+
 import torch
 from torch import Tensor
 
@@ -13,12 +15,13 @@ from monalign.kernels.cpu.spans import MEAN, NONZERO_MEAN
 def _frame_tokens(durations: Tensor, frames: int | None) -> Tensor:
     """Each frame's token; in the padding, one past the last."""
     ends = durations.long().cumsum(1)
+    size: Any = frames
     if frames is None:
-        frames = ends[:, -1].max().item()  # type: ignore[assignment]
-        torch._check(frames >= 0)  # type: ignore[operator]
-    steps = ends.new_zeros(ends.shape[0], frames + 1)  # type: ignore[operator]
-    steps = steps.scatter_add(1, ends.clamp(0, frames), torch.ones_like(ends))
-    return steps.cumsum(1)[:, :-1]
+        size = ends[:, -1].max().item()
+        torch._check(size >= 0)
+    # Not searchsorted, which ONNX lacks. Padding shows torch 2.7's export that `size` is a size.
+    steps = torch.nn.functional.pad(ends.new_zeros(ends.shape[0], size), (0, 1))
+    return steps.scatter_add(1, ends.clamp(0, size), torch.ones_like(ends)).cumsum(1)[:, :-1]
 
 
 def durations_to_path(
