@@ -86,9 +86,8 @@ def lengths(name: str, values: Lengths, like: Array) -> Array:
 def both_lengths(
     like: Array, frame_lengths: Lengths, token_lengths: Lengths
 ) -> tuple[Array, Array]:
-    return lengths("frame_lengths", frame_lengths, like), lengths(
-        "token_lengths", token_lengths, like
-    )
+    frames = lengths("frame_lengths", frame_lengths, like)
+    return frames, lengths("token_lengths", token_lengths, like)
 
 
 def lattice(

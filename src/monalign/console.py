@@ -64,9 +64,8 @@ def show_corpus(utterances: Sequence[Utterance], tokenizer: Tokenizer) -> None:
             for token in tokenizer(utterance.text).tokens:
                 found[token.kind].add("space" if token.text.isspace() else token.text)
     for kind, tokens in found.items():
-        more = f" and {len(tokens) - _MOST_TOKENS_LISTED} more" * (
-            len(tokens) > _MOST_TOKENS_LISTED
-        )
+        unlisted = len(tokens) - _MOST_TOKENS_LISTED
+        more = f" and {unlisted} more" if unlisted > 0 else ""
         if tokens:
             say(f"  {kind.value + ':':8}{' '.join(sorted(tokens)[:_MOST_TOKENS_LISTED])}{more}")
 

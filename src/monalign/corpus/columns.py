@@ -68,9 +68,8 @@ def guessed(rows: list[Row]) -> Columns:
     if _are_alike(before_last, last):
         return Columns(0, [width - 1, width - 2], 1 if width > 3 else None, width)
     # Speakers and remarks come after a text too, and are both shorter and less varied than it.
-    if fmean(map(len, last)) < fmean(map(len, before_last)) and len(set(last)) < len(
-        set(before_last)
-    ):
+    is_shorter = fmean(map(len, last)) < fmean(map(len, before_last))
+    if is_shorter and len(set(last)) < len(set(before_last)):
         return Columns(0, [width - 2], 2 if width == 3 else 1, width)
     is_speaker = len(set(second)) < len(second) or not any(" " in cell for cell in second)
     return Columns(0, [width - 1], 1 if is_speaker else None, width)

@@ -34,9 +34,8 @@ def file_name(name: str) -> str:
         return name
     safe = _UNSAFE.sub(_escaped, name)
     if not 0 < len(safe.encode()) <= _MOST_BYTES:
-        return safe.replace("/", "_").encode()[: _MOST_BYTES - 20].decode(errors="ignore") + _tag(
-            name
-        )
+        start = safe.replace("/", "_").encode()[: _MOST_BYTES - 20]
+        return start.decode(errors="ignore") + _tag(name)
     return safe
 
 

@@ -55,9 +55,8 @@ class Framing:
 
     @property
     def _padded(self) -> int:
-        return {"center": self.n_fft, "hifigan": self.n_fft - self.hop_length, "valid": 0}[
-            self.padding
-        ] // 2
+        both_ends = {"center": self.n_fft, "hifigan": self.n_fft - self.hop_length, "valid": 0}
+        return both_ends[self.padding] // 2
 
     def count(self, samples: int, rate: int | None = None) -> int:
         """The frames in so many samples; after resampling, if they are at another `rate`."""

@@ -9,34 +9,9 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 # The earlier wins where a name has several.
-AUDIO_SUFFIXES = {
-    suffix: rank
-    for rank, suffix in enumerate(
-        [
-            "wav",
-            "flac",
-            "wave",
-            "aiff",
-            "aif",
-            "aifc",
-            "w64",
-            "rf64",
-            "caf",
-            "au",
-            "snd",
-            "sph",
-            "nist",
-            "voc",
-            "ogg",
-            "oga",
-            "opus",
-            "mp3",
-            "m4a",
-            "aac",
-            "wma",
-        ]
-    )
-}
+_RANKED = """wav flac wave aiff aif aifc w64 rf64 caf au snd sph nist voc
+    ogg oga opus mp3 m4a aac wma"""
+AUDIO_SUFFIXES = {suffix: rank for rank, suffix in enumerate(_RANKED.split())}
 _USUAL_FOLDERS = ("wavs", "wav", "audio", "clips", "")
 
 

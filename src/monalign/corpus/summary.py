@@ -43,9 +43,8 @@ class Summary:
     least_confident: list[Finding] = field(default_factory=list)
 
     def add(self, utterance: Utterance, line: bytes) -> None:
-        entry = json.loads(
-            line.partition(b', "tokens": ')[0] + b"}"
-        )  # The lists are slow to parse.
+        # The lists, from the tokens on, are slow to parse.
+        entry = json.loads(line.partition(b', "tokens": ')[0] + b"}")
         finding = Finding(utterance, entry["reason"], entry["confidence"])
         self.counts[entry["status"]] += 1
         if entry["status"] != "skipped":

@@ -122,9 +122,8 @@ class Tokenizer:
         )
 
     def __call__(self, text: str) -> Transcript:
-        transcript = {"letters": self._letters, "given": self._given, "espeak": self._phonemes}[
-            self.mode
-        ](text)
+        readers = {"letters": self._letters, "given": self._given, "espeak": self._phonemes}
+        transcript = readers[self.mode](text)
         if not any(token.sounds for token in transcript.tokens):
             raise UtteranceError("the transcript has nothing to say")
         return transcript

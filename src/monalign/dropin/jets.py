@@ -21,9 +21,8 @@ def add_prior(log_p_attn: Tensor, text_lengths: Tensor, feats_lengths: Tensor) -
     columns = lengths_on_device("text_lengths", text_lengths, log_p_attn, tokens)
     prior: Tensor = ops.log_prior(rows, columns, frames, tokens, 1.0, 1)
     padded_frames = torch.arange(frames, device=rows.device) >= rows[:, None]
-    return log_p_attn + prior.masked_fill_(padded_frames[:, :, None], -math.inf).to(
-        log_p_attn.dtype
-    )
+    prior.masked_fill_(padded_frames[:, :, None], -math.inf)
+    return log_p_attn + prior.to(log_p_attn.dtype)
 
 
 class AlignmentModule(torch.nn.Module):

@@ -50,9 +50,8 @@ def _features(mels: Tensor, lengths: Tensor, cepstra: int) -> Tensor:
     )
     levels = mels.where(real, 0) @ torch.cos((bands[:, None] + 0.5) * orders * (math.pi / channels))
     after = levels.roll(-1, 1).where(inside(lengths - 1, frames)[:, :, None], levels)
-    features = torch.cat([levels, after - torch.cat([levels[:, :1], levels[:, :-1]], 1)], 2).where(
-        real, 0
-    )
+    before = torch.cat([levels[:, :1], levels[:, :-1]], 1)
+    features = torch.cat([levels, after - before], 2).where(real, 0)
     count = lengths.clamp_min(1)[:, None, None]
     centred = (features - features.sum(1, keepdim=True) / count).where(real, 0)
     return centred * (centred.square().sum(1, keepdim=True) / count + 1e-6).rsqrt()

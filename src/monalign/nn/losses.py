@@ -98,10 +98,8 @@ def binarization_loss(
     """
     _check_tensor("log_probs", log_probs)
     durations = ops.convert(durations).to(log_probs.device)
-    if log_probs.ndim not in (2, 3) or durations.shape != (
-        *log_probs.shape[:-2],
-        log_probs.shape[-1],
-    ):
+    expected = log_probs.shape[:-2] + log_probs.shape[-1:]
+    if log_probs.ndim not in (2, 3) or durations.shape != expected:
         raise ValueError(
             f"log_probs {list(log_probs.shape)} and durations {list(durations.shape)} must be "
             "[batch, frames, tokens] and [batch, tokens]."

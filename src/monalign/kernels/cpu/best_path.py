@@ -10,7 +10,6 @@ from monalign.kernels.cpu.lattice import (
     Lattice,
     band,
     lay_out,
-    length_status,
     padded,
     padded_flags,
     result_type,
@@ -102,10 +101,7 @@ def _search(
             return
         frames, tokens = frame_lengths[item], token_lengths[item]
         totals[item] = -np.inf
-        status[item] = length_status(scores, frames, tokens)
-        if status[item] != OK:
-            continue
-        lattice, status[item] = lay_out(optional, item, frames, tokens, required, False)
+        lattice, status[item] = lay_out(scores, optional, item, frames, tokens, required, False)
         if status[item] != OK:
             continue
         for token in range(width):

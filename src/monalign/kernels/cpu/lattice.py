@@ -59,17 +59,18 @@ def padded_flags(optional: Array) -> Array:
 
 
 @inline
-def length_status(scores: Array, frames: int, tokens: int) -> int:
-    if frames < 0 or frames > scores.shape[1] or tokens < 0 or tokens > scores.shape[2]:
-        return BAD_LENGTH
-    return NO_TOKENS if tokens == 0 else OK
-
-
-@inline
 def lay_out(
-    optional: Array | None, item: int, frames: int, tokens: int, required: Array, has_blanks: bool
+    scores: Array,
+    optional: Array | None,
+    item: int,
+    frames: int,
+    tokens: int,
+    required: Array,
+    has_blanks: bool,
 ) -> tuple[Lattice, int]:
     """List the tokens that need a frame in `required`; return the lattice and its status."""
+    if frames < 0 or frames > scores.shape[1] or tokens < 0 or tokens > scores.shape[2]:
+        return Lattice(0, 0, 0, 0, 0), BAD_LENGTH
     needed = depth = run = 0
     for token in range(tokens):
         skippable = False
@@ -81,7 +82,7 @@ def lay_out(
         depth = run if depth < run <= LANES else depth
     required[needed] = tokens
     lattice = Lattice(frames, tokens, needed, depth, needed if has_blanks else frames)
-    return lattice, TOO_FEW_FRAMES if needed > frames else OK
+    return lattice, NO_TOKENS if tokens == 0 else TOO_FEW_FRAMES if needed > frames else OK
 
 
 @inline

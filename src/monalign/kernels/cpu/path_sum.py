@@ -26,7 +26,6 @@ from monalign.kernels.cpu.lattice import (
     band,
     clear,
     lay_out,
-    length_status,
     padded,
     padded_flags,
     result_type,
@@ -144,10 +143,7 @@ def _sum(
             return
         frames, tokens = frame_lengths[item], token_lengths[item]
         totals[item] = -np.inf
-        status[item] = length_status(scores, frames, tokens)
-        if status[item] != OK:
-            continue
-        lattice, status[item] = lay_out(optional, item, frames, tokens, required, kinds == 2)
+        lattice, status[item] = lay_out(scores, optional, item, frames, tokens, required, kinds > 1)
         if status[item] != OK:
             continue
         summing.empty(state)

@@ -75,15 +75,8 @@ def paint(durations: Array, frames: int, dtype: Any, tokens_first: bool) -> Arra
     bits = _INTEGERS[path.itemsize]  # One kernel for all the types of a size.
     one = np.array([_BFLOAT16_ONE if path.dtype == BFLOAT16 else 1], dtype).view(bits)
     steps = (1, frames) if tokens_first else (tokens, 1)
-    pool.run(
-        _paint,
-        batch,
-        path.size,
-        durations,
-        one,
-        *steps,
-        path.view(bits).reshape(batch, frames * tokens),
-    )
+    memory = path.view(bits).reshape(batch, frames * tokens)
+    pool.run(_paint, batch, path.size, durations, one, *steps, memory)
     return path
 
 
@@ -155,16 +148,8 @@ def pool_spans(values: Array, durations: Array, rule: int) -> tuple[Array, Array
     """[batch, frames, channels] to [batch, tokens, channels], and what each sum was divided by."""
     out = np.empty((*durations.shape, values.shape[2]), values.dtype)
     divisors = np.empty(out.shape if rule == NONZERO_MEAN else (*durations.shape, 1), values.dtype)
-    pool.run(
-        _pool_spans,
-        len(out),
-        values.size,
-        np.ascontiguousarray(values),
-        durations,
-        rule,
-        out,
-        divisors,
-    )
+    values = np.ascontiguousarray(values)
+    pool.run(_pool_spans, len(out), values.size, values, durations, rule, out, divisors)
     return out, divisors
 
 

@@ -117,14 +117,7 @@ def _search(
     constants, arguments = plan(tokens, scores.itemsize, summed=False), lattice.arguments(scores)
     constants |= {"SUM": False, "BLANK": False, "PLAIN": lattice.optional is None}
     moves = scores.new_empty(batch, frames // constants["TILE"] + 1, tokens, dtype=torch.int16)
-    totals, statuses = _sweep(
-        scores,
-        arguments,
-        moves,
-        constants,
-        logs=logs,
-        advance=advance,
-    )
+    totals, statuses = _sweep(scores, arguments, moves, constants, logs=logs, advance=advance)
     values = _bits_of(1, out.dtype), _bits_of(math.nan if out.is_floating_point() else 0, out.dtype)
     target = out.view(_BITS[out.itemsize]), *out.stride()[-2:], *values
     tile_bits = constants["TILE"].bit_length() - 1

@@ -58,10 +58,8 @@ def walk_back(
 
     # `end` is where the next token starts, and `frame` the last one not yet searched for a move.
     end = length_of(frame_lengths, has_frame_lengths, item, most_frames)
-    token = (
-        tl.where(found == _OK, length_of(token_lengths, has_token_lengths, item, most_tokens), 0)
-        - 1
-    )
+    count = length_of(token_lengths, has_token_lengths, item, most_tokens)
+    token = tl.where(found == _OK, count, 0) - 1
     frame = end
     while (token >= 0) & (frame >= 0):
         tile, top = frame >> tile_bits, token
@@ -150,11 +148,8 @@ def flow_back(
         for step in tl.range(TILE):
             share = column(tile, step)
             blank_share = column(blank_tile, step) if BLANK else zeros + 1
-            merged, leaving, passing = (
-                mass + tl.where(skippable, blank_mass * blank_share, 0),
-                zeros,
-                zeros,
-            )
+            merged = mass + tl.where(skippable, blank_mass * blank_share, 0)
+            leaving, passing = zeros, zeros
             for _ in range(depth + 1):
                 leaving = blank_mass + neighbours(merged * share, 1, 0)
                 passing = leaving * blank_share

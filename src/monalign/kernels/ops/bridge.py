@@ -13,9 +13,8 @@ from monalign.kernels.cpu.floats import BFLOAT16
 def to_numpy(value: Any) -> Any:
     """A tensor or dtype as NumPy's; bfloat16 as the integers that stand for it."""
     if isinstance(value, Tensor):
-        return (value.view(torch.uint16) if value.dtype is torch.bfloat16 else value).numpy(
-            force=True
-        )
+        coded = value.view(torch.uint16) if value.dtype is torch.bfloat16 else value
+        return coded.numpy(force=True)
     if isinstance(value, torch.dtype):
         return BFLOAT16 if value is torch.bfloat16 else np.dtype(str(value).removeprefix("torch."))
     return value

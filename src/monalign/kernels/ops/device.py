@@ -27,13 +27,10 @@ def _frame_tokens(durations: Tensor, frames: int | None) -> Tensor:
 def durations_to_path(
     durations: Tensor, frames: int | None, dtype: torch.dtype, tokens_first: bool
 ) -> Tensor:
-    tokens, owners = (
-        torch.arange(durations.shape[1], device=durations.device),
-        _frame_tokens(durations, frames),
-    )
-    return (
-        owners[:, None] == tokens[:, None] if tokens_first else owners[:, :, None] == tokens
-    ).to(dtype)
+    owners = _frame_tokens(durations, frames)
+    tokens = torch.arange(durations.shape[1], device=durations.device)
+    path = owners[:, None] == tokens[:, None] if tokens_first else owners[:, :, None] == tokens
+    return path.to(dtype)
 
 
 def repeat(values: Tensor, durations: Tensor, frames: int | None) -> Tensor:

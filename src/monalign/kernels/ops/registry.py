@@ -23,10 +23,30 @@ def define(fake: Callable[..., Any]) -> Callable[[Callable[..., Any]], Any]:
 
 
 def differentiate(op: Any, save: Callable[..., None]) -> Callable[[Callable[..., Any]], None]:
-    """Register the decorated backward formula, with `save(ctx, inputs, output)` as its set-up."""
-    return lambda backward: torch.library.register_autograd(
-        op, backward, setup_context=save, lib=_LIBRARY
-    )
+    """Register the decorated backward formula, with `save(ctx, inputs, output)` as its set-up.
+
+    `torch.library.register_autograd` does the same, but adds some 40 µs to each call.
+    """
+
+    def below_autograd(*inputs: Any) -> Any:
+        with torch._C._AutoDispatchBelowAutograd():
+            return op(*inputs)
+
+    def forward(ctx: Any, *inputs: Any) -> Any:
+        save(ctx, inputs, output := below_autograd(*inputs))
+        return output
+
+    def register(backward: Callable[..., Any]) -> None:
+        methods = {"forward": staticmethod(forward), "backward": staticmethod(backward)}
+        formula: Any = type(op.name(), (torch.autograd.Function,), methods)
+
+        def with_autograd(*inputs: Any) -> Any:
+            is_tracked = torch.is_grad_enabled() and torch._C._any_requires_grad(*inputs)
+            return formula.apply(*inputs) if is_tracked else below_autograd(*inputs)
+
+        _LIBRARY.impl(op, with_autograd, "Autograd")
+
+    return register
 
 
 def refuse_second_derivative(name: str) -> None:

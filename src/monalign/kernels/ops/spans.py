@@ -65,10 +65,9 @@ def repeat(values: Tensor, durations: Tensor, frames: int | None) -> Any:
 
 
 def _fake_pooled(values: Tensor, durations: Tensor, rule: int) -> tuple[Tensor, Tensor]:
-    channels = values.shape[2], values.shape[2] if rule == NONZERO_MEAN else 1
-    return values.new_empty(*durations.shape, channels[0]), values.new_empty(
-        *durations.shape, channels[1]
-    )
+    channels = values.shape[2]
+    divisors = values.new_empty(*durations.shape, channels if rule == NONZERO_MEAN else 1)
+    return values.new_empty(*durations.shape, channels), divisors
 
 
 @define(_fake_pooled)
@@ -93,9 +92,8 @@ def clipped_means(
     durations: Tensor, values: Tensor, frame_lengths: Tensor, token_lengths: Tensor
 ) -> Any:
     if durations.element_size() == 2 and durations.is_floating_point():
-        return clipped_means(durations.float(), values, frame_lengths, token_lengths).to(
-            durations.dtype
-        )
+        wide = clipped_means(durations.float(), values, frame_lengths, token_lengths)
+        return wide.to(durations.dtype)
     values = values if values.dtype is torch.float64 else values.float()
     means = _clipped_means if values.is_cpu else device.clipped_means
     return means(detached(durations), detached(values), frame_lengths, token_lengths)
