@@ -119,6 +119,7 @@ def main():
         show("learning and aligning", align("learn", utterances), speech)
         show("aligning with a saved model", align("saved", utterances, *saved), speech)
         if options.scale:
+            first_use(scratch)  # While this process is small: a child inherits its peak.
             show(
                 "ten times the corpus",
                 align("ten", linked(utterances, scratch, 10), runs=1),
@@ -131,7 +132,6 @@ def main():
                     align(f"long{minutes}", [recording], *saved, runs=1),
                     seconds,
                 )
-            first_use(scratch)
             million_lines(scratch, utterances[0].text)
 
 

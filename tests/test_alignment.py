@@ -66,7 +66,7 @@ def test_skips_a_whole_run_of_optional_tokens(backend, run):
 
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_any_strides(backend, rng, layout):
-    scores = rng.normal(size=(2, 83, 37)).astype(np.float32)
+    scores = rng.normal(size=(2, 51 if backend.is_slow else 147, 37)).astype(np.float32)
     lattice = ragged(rng, *scores.shape)
     assert_matches_naive(backend.call(search, LAYOUTS[layout](scores), **lattice), scores, lattice)
 

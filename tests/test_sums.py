@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import torch
-from backends import LAYOUTS, fill_padding, get, items, ragged
+from backends import LAYOUTS, Backend, fill_padding, get, items, ragged
 from oracles import all_durations, enumerated_sum, naive_sum, one_hot, with_blanks
 
 from monalign import AlignmentError, forward_sum, posteriors
@@ -54,7 +54,7 @@ def test_matches_full_tables(backend, rng, frames, tokens, optional_share, blank
 @pytest.mark.parametrize("layout", ["transposed", "stepped"])
 @pytest.mark.parametrize("blank", [None, -1.0])
 def test_any_strides(backend, rng, layout, blank):
-    scores = rng.normal(size=(2, 70, 37)).astype(np.float32)
+    scores = rng.normal(size=(2, 45 if backend.is_slow else 150, 37)).astype(np.float32)
     assert_matches(
         naive_sum, backend, scores, ragged(rng, *scores.shape), LAYOUTS[layout](scores), blank
     )
@@ -67,6 +67,16 @@ def test_float_types(backend, rng, dtype, tolerance):
         naive_sum, backend, scores, ragged(rng, *scores.shape), tolerance=tolerance
     )
     assert shares.dtype == np.promote_types(dtype, np.float32)
+
+
+@pytest.mark.parametrize("blank", [-np.inf, -1.0, 4.0])
+def test_blanks_on_random_lattices(rng, blank):
+    for tokens in 1, 15, 16, 17, 32, 49:
+        frames = tokens + rng.choice([0, 1, 20, 128 - tokens, 260])
+        scores = rng.normal(0, 3, (3, frames, tokens)).astype(np.float32)
+        lattice = ragged(rng, *scores.shape, rng.choice([0, 0.3, 0.95]))
+        np.full_like(scores, np.nan)  # The result is likely to get this memory.
+        assert_matches(naive_sum, Backend("numpy", None), scores, lattice, blank=blank)
 
 
 def test_close_calls_between_sharp_scores(backend, rng):

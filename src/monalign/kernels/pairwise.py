@@ -89,7 +89,8 @@ def _pieces(xp: Any, pairs: Pairs) -> Iterator[_Piece]:
     tokens = pairs.tokens.shape[1]
     budget = _CPU_PIECE if str(device_of(pairs.frames)) == "cpu" else _DEVICE_PIECE
     most_rows = max(budget // max(tokens, channels, 1), 64)
-    most_items = max(most_rows // max(frames, tokens, 1), 1)
+    # A power of two, so that the threads of a batched product get equal shares.
+    most_items = 1 << (most_rows // max(frames, tokens, 1) // 2).bit_length()
     for first_item in range(0, batch if tokens else 0, most_items):
         items = slice(first_item, first_item + most_items)
         real_frames = _real(pairs.frame_lengths, items, frames)

@@ -53,7 +53,7 @@ def result_type(scores: Array) -> type[np.floating[Any]]:
 
 def padded_flags(optional: Array) -> Array:
     """`optional` with room to load a whole vector at the closing token."""
-    flags = np.zeros((optional.shape[0], optional.shape[1] + LANES), np.int8)
+    flags = np.zeros((optional.shape[0], optional.shape[1] + LANES), np.int32)
     flags[:, :-LANES] = optional
     return flags
 
