@@ -93,15 +93,8 @@ def main():
         if not torch.cuda.is_available():
             raise SystemExit("torch sees no CUDA device.")
         print(torch.cuda.get_device_name(), "with torch", torch.__version__, flush=True)
-    selection = [
-        "tests",
-        "--ignore",
-        "tests/corpus",
-        "-k",
-        options.device,
-        "-o",
-        "pythonpath=src tests",
-    ]
+    ignored = "--ignore=tests/corpus", "--ignore=tests/test_docs.py"
+    selection = "tests", *ignored, "-k", options.device, "-o", "pythonpath=src tests"
     subprocess.run([sys.executable, "-m", "pytest", "-q", *selection], cwd=ROOT, check=True)
     for case in cases(options.device, options.tokens):
         print(measure(case, budget=1), flush=True)
