@@ -6,6 +6,7 @@ if its wheel can be downloaded, and against the same steps in plain PyTorch if n
 """
 
 import argparse
+import os
 import subprocess
 import sys
 from functools import partial
@@ -93,9 +94,12 @@ def main():
         if not torch.cuda.is_available():
             raise SystemExit("torch sees no CUDA device.")
         print(torch.cuda.get_device_name(), "with torch", torch.__version__, flush=True)
-    ignored = "--ignore=tests/corpus", "--ignore=tests/test_docs.py"
-    selection = "tests", *ignored, "-k", options.device, "-o", "pythonpath=src tests"
-    subprocess.run([sys.executable, "-m", "pytest", "-q", *selection], cwd=ROOT, check=True)
+    # These need the command's dependencies.
+    ignored = (f"--ignore=tests/{each}" for each in ("corpus", "test_docs.py", "tones.py"))
+    command = [sys.executable, "-m", "pytest", "-q", "tests", *ignored, "-k", options.device]
+    subprocess.run(
+        command, cwd=ROOT, env=os.environ | {"PYTHONPATH": str(ROOT / "src")}, check=True
+    )
     for case in cases(options.device, options.tokens):
         print(measure(case, budget=1), flush=True)
 
