@@ -51,6 +51,14 @@ def test_matches_full_tables(backend, rng, frames, tokens, optional_share, blank
     )
 
 
+@pytest.mark.parametrize("blank", [None, -1.0])
+def test_optional_runs_longer_than_a_vector(rng, blank):
+    scores = rng.normal(0, 3, (5, 66, 50)).astype(np.float32)
+    lattice = ragged(rng, *scores.shape, 0.95)
+    given = fill_padding(scores, lattice, np.nan)
+    assert_matches(naive_sum, Backend("numpy", None), scores, lattice, given, blank)
+
+
 @pytest.mark.parametrize("layout", ["transposed", "stepped"])
 @pytest.mark.parametrize("blank", [None, -1.0])
 def test_any_strides(backend, rng, layout, blank):
@@ -69,7 +77,7 @@ def test_float_types(backend, rng, dtype, tolerance):
     assert shares.dtype == np.promote_types(dtype, np.float32)
 
 
-@pytest.mark.parametrize("blank", [-np.inf, -1.0, 4.0])
+@pytest.mark.parametrize("blank", [None, -np.inf, -1.0, 4.0])
 def test_blanks_on_random_lattices(rng, blank):
     for tokens in 1, 15, 16, 17, 32, 49:
         frames = tokens + rng.choice([0, 1, 20, 128 - tokens, 260])

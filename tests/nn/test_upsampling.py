@@ -25,3 +25,10 @@ def test_gradients_reach_the_durations(rng):
     assert torch.autograd.gradcheck(
         nn.gaussian_upsample, (values.requires_grad_(), durations.requires_grad_())
     )
+
+
+def test_nan_that_comes_back_in_the_padding_changes_no_gradient():
+    values, durations = torch.ones(1, 2, 1, requires_grad=True), torch.tensor([[2, 2]])
+    upstream = torch.tensor([1, 1, 1, 1, torch.nan])[None, :, None]
+    nn.gaussian_upsample(values, durations, frames=5).backward(upstream)
+    torch.testing.assert_close(values.grad, torch.full((1, 2, 1), 2.0))

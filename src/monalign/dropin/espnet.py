@@ -65,7 +65,7 @@ class GaussianUpsampling(torch.nn.Module):
             times = torch.arange(int(ds.nan_to_num(0).sum()), device=ds.device)
         else:
             times = torch.arange(h_masks.shape[-1], device=ds.device) * h_masks
-        return blend(hs, ds, times, self.delta, d_masks)
+        return blend(hs, ds, times, d_masks, self.delta)
 
 
 class GuidedAttentionLoss(torch.nn.Module):

@@ -9,26 +9,17 @@ from monalign.nn.losses import lengths_on_device
 
 
 def blend(
-    token_values: Tensor,
-    durations: Tensor,
-    times: Tensor,
-    delta: float,
-    real_tokens: Tensor | None,
-    real_frames: Tensor | None = None,
+    token_values: Tensor, durations: Tensor, times: Tensor, real: Tensor | None, delta: float
 ) -> Tensor:
-    """At each of `times`, the real tokens' values, weighted by Gaussians at their centres."""
+    """At each of `times`, the `real` tokens' values, weighted by Gaussians at their centres."""
     durations = durations.to(torch.promote_types(token_values.dtype, torch.float32))
     centres = durations.cumsum(1) - durations / 2
-    if real_tokens is not None:
+    if real is not None:
         # So far away that its weight is 0, yet finite, so an item without tokens has no NaN.
-        centres = centres.where(real_tokens, -1e12)
-        token_values = token_values.where(real_tokens[:, :, None], 0)
+        centres = centres.where(real, -1e12)
+        token_values = token_values.where(real[:, :, None], 0)
     with torch.autocast(token_values.device.type, enabled=False):
         weights = (times[..., None] - centres[:, None, :]).square_().mul_(-delta).softmax(2)
-    if real_frames is not None:
-        weights = (weights.clone() if weights.requires_grad else weights).mul_(
-            real_frames[..., None]
-        )
     return weights.to(token_values.dtype) @ token_values
 
 
@@ -77,6 +68,6 @@ def gaussian_upsample(
     if frames is None:
         frames = totals.nan_to_num(0).max().round().long().item()  # type: ignore[assignment]
     times = torch.arange(frames, device=values.device) + 0.5  # type: ignore[arg-type]
-    real = durations != 0, times < totals.round()[:, None]
-    blended = blend(values, durations, times, _arguments.positive("delta", delta), *real)
+    blended = blend(values, durations, times, durations != 0, _arguments.positive("delta", delta))
+    blended.masked_fill_((times > totals.round()[:, None])[:, :, None], 0)
     return blended if token_values.ndim == 3 else blended[0]

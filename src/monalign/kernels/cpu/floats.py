@@ -158,10 +158,15 @@ def decode(code: Emitter) -> Any:
     if "+f16c" in code.context.codegen().magic_tuple()[2]:
         return builder.fpext(builder.bitcast(raw, ir.VectorType(ir.HalfType(), LANES)), floats)
     # Without that instruction, LLVM's conversion calls a library function that may be missing.
-    shifted = builder.shl(builder.sext(raw, integers), _constant(integers, 13))
-    pattern = builder.and_(shifted, _constant(integers, ~0x7000_0000))
-    finite = builder.fmul(builder.bitcast(pattern, floats), _constant(floats, 2.0**112))
-    exponent = _constant(integers, 0x0F80_0000)
-    is_finite = builder.icmp_signed("!=", builder.and_(pattern, exponent), exponent)
-    otherwise = builder.or_(pattern, _constant(integers, 0x7000_0000))
-    return builder.select(is_finite, finite, builder.bitcast(otherwise, floats))
+    wide = builder.sext(raw, integers)
+    size = builder.and_(wide, _constant(integers, 0x7FFF))
+    is_finite = builder.icmp_signed("<", size, _constant(integers, 0x7C00))
+    rebias = builder.select(
+        is_finite, _constant(integers, 112 << 23), _constant(integers, 224 << 23)
+    )
+    normal = builder.add(builder.shl(size, _constant(integers, 13)), rebias)
+    subnormal = builder.fmul(builder.sitofp(size, floats), _constant(floats, 2.0**-24))
+    is_subnormal = builder.icmp_signed("<", size, _constant(integers, 0x400))
+    magnitude = builder.select(is_subnormal, builder.bitcast(subnormal, integers), normal)
+    sign = builder.and_(wide, _constant(integers, -(2**31)))
+    return builder.bitcast(builder.or_(magnitude, sign), floats)
