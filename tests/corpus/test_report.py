@@ -6,13 +6,16 @@ from playwright.sync_api import sync_playwright
 from monalign.corpus import Utterance, align_corpus, read_corpus
 
 ATTACK = "</script><img src=x onerror='window.attacked=1'>"
-# Records what is played.
+# Promises what is played. Polling for it would need eval, which the page's policy forbids.
 SPY = """
-const start = AudioBufferSourceNode.prototype.start;
-AudioBufferSourceNode.prototype.start = function (...times) {
-  window.played = [...times, this.buffer.duration];
-  start.apply(this, times);
-};
+window.played = new Promise((resolve) => {
+  const start = AudioBufferSourceNode.prototype.start;
+  AudioBufferSourceNode.prototype.start = function (...times) {
+    resolve([...times, this.buffer.duration]);
+    start.apply(this, times);
+  };
+  setTimeout(resolve, 60000, null);
+});
 """
 
 
@@ -46,7 +49,7 @@ def test_the_page_in_a_browser(page, folder, model, truth, out):
     card, spoken = page.locator("article", has_text="u00"), truth["u00"]
     assert card.locator(".word").all_inner_texts() == spoken.text[:-1].replace(",", "").split()
     card.locator(".word").first.click()
-    _, start, length, whole = page.wait_for_function("window.played").json_value()
+    _, start, length, whole = page.evaluate("window.played")
     last = len(spoken.text.split()[0]) - 1
     assert [start, start + length] == pytest.approx(
         [spoken.letters[0, 0], spoken.letters[last, 1]], abs=0.025
