@@ -20,11 +20,10 @@ import peers  # noqa: E402
 import torch  # noqa: E402
 from harness import Case, measure, with_backward  # noqa: E402
 from inputs import Batch  # noqa: E402
+from training_cases import CHANNELS, jets_step  # noqa: E402
 
 from monalign import nn  # noqa: E402
 from monalign.dropin import espnet, super_mas  # noqa: E402
-
-CHANNELS = 256
 
 
 def search_case(batch):
@@ -54,17 +53,7 @@ def loss_cases(batch):
 def jets_case(batch, peer, library):
     leaves = batch.embeddings(CHANNELS)
     ours, theirs = (
-        with_backward(
-            partial(
-                peers.jets_step,
-                peers.without_convolutions(each.AlignmentModule(CHANNELS, CHANNELS)),
-                each.ForwardSumLoss(),
-                each,
-                *leaves,
-                batch,
-            ),
-            *leaves,
-        )
+        with_backward(jets_step(each, peers.without_convolutions, leaves, batch), *leaves)
         for each in (espnet, library)
     )
     return Case("JETS step, after the convolutions", batch.shape, ours, {peer: theirs}, 20)

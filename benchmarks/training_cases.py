@@ -116,6 +116,11 @@ def scorer_cases(batch, goal):
         yield from jets_cases(batch, goal)
 
 
+def jets_step(library, prepare, leaves, batch):
+    module = prepare(library.AlignmentModule(CHANNELS, CHANNELS))
+    return partial(peers.jets_step, module, library.ForwardSumLoss(), library, *leaves, batch)
+
+
 def jets_cases(batch, goal):
     leaves = batch.embeddings(CHANNELS)
     for name, prepare, target in (
@@ -123,15 +128,7 @@ def jets_cases(batch, goal):
         ("JETS step, with the convolutions", lambda module: module.to(batch.scores.device), 1),
     ):
         ours, theirs = (
-            partial(
-                peers.jets_step,
-                prepare(each.AlignmentModule(CHANNELS, CHANNELS)),
-                each.ForwardSumLoss(),
-                each,
-                *leaves,
-                batch,
-            )
-            for each in (espnet, peers.espnet())
+            jets_step(each, prepare, leaves, batch) for each in (espnet, peers.espnet())
         )
         yield _case(batch, goal, name, ours, {"ESPnet's": theirs}, target, leaves)
     aligner = partial(nn.Aligner(CHANNELS, CHANNELS), *leaves[::-1], **batch.lengths)

@@ -12,7 +12,7 @@ _UNSAFE = re.compile(
     r"|(?<![^/])(?=(?:con|prn|aux|nul|com\d|lpt\d)(?:[./]|$)).|^/|/\Z|(?<=/)/",
     re.IGNORECASE,
 )
-_PLAIN = re.compile(r"[\w-][\w.-]{4,60}(?<!\.)", re.ASCII)
+_PLAIN = re.compile(r"[\w-]{5,61}", re.ASCII)
 _MOST_BYTES = 200
 
 
@@ -30,7 +30,7 @@ def file_name(name: str) -> str:
     >>> file_name("anna/001"), file_name("../x")
     ('anna/001', '%2E%2E/x')
     """
-    if "." not in name and _PLAIN.fullmatch(name):
+    if _PLAIN.fullmatch(name):
         return name
     safe = _UNSAFE.sub(_escaped, name)
     if not 0 < len(safe.encode()) <= _MOST_BYTES:

@@ -65,12 +65,9 @@ class Job:
     def _doubt(self, timing: Timing) -> str | None:
         if not self.model.converged:
             return NOT_CONVERGED
-        weakest = timing.weakest
-        return (
-            f"the audio and the transcript disagree near {weakest.start:.1f} s"
-            if timing.suspect
-            else None
-        )
+        if not timing.suspect:
+            return None
+        return f"the audio and the transcript disagree near {timing.weakest.start:.1f} s"
 
     def _align(self, task: Task) -> Result:
         utterance = task.utterance

@@ -79,9 +79,7 @@ def _with_speakers(utterances: list[Utterance], path: Path, encoding: str) -> li
     lines = read_lines(path, encoding)
     if any(separator in line for line in lines[:200] for separator in "|,;\t"):
         rows, named = layouts.body_of(read_rows(path, lines))
-        key, value = (
-            (named.audio, named.speaker or 0) if named and named.speaker is not None else (0, 1)
-        )
+        key, value = (named.audio, named.speaker) if named and named.speaker is not None else (0, 1)
         pairs = [(row[key], row[value]) for row in rows if len(row) > max(key, value)]
     else:
         pairs = layouts.keyed_lines(lines)

@@ -13,6 +13,7 @@ from PIL import Image
 
 from monalign.corpus import features
 from monalign.corpus.audio import Recording
+from monalign.corpus.confidence import SUSPECT_BELOW
 from monalign.corpus.errors import UtteranceError
 from monalign.corpus.framing import Framing
 from monalign.corpus.summary import Finding, Summary
@@ -89,6 +90,10 @@ def report(summary: Summary, framing: Framing | None) -> str:
     others = [each for each in summary.least_confident[MOST_SHOWN:] if each.reason]
     return str(
         template.render(
-            summary=summary, framing=framing, cards=list(_cards(summary)), others=others
+            summary=summary,
+            framing=framing,
+            cards=list(_cards(summary)),
+            others=others,
+            suspect_below=SUSPECT_BELOW,
         )
     )

@@ -79,7 +79,7 @@ def split(code: Emitter) -> Any:
 
 
 def _series(coefficient: Callable[[int], float], float32_terms: int, float64_terms: int) -> Any:
-    """By Estrin's scheme: Horner's one long chain would leave most of the CPU waiting."""
+    """By Estrin's scheme, whose steps wait for each other less than Horner's."""
 
     @operation(lambda values: values)
     def series(code: Emitter) -> Any:

@@ -15,8 +15,7 @@ from monalign.kernels.cpu.lanes import (
     load_masked,
     prefetch,
     splat,
-    store,
-    store_masked,
+    store_first,
     where,
 )
 from monalign.kernels.cpu.lattice import Array, clear, padded, result_type, scratch
@@ -109,10 +108,7 @@ def _weigh(
                         below(tokens - token), _weights(places, token, place) * scale, 0
                     )
                 for head in range(heads):
-                    if token + LANES <= width:
-                        store(out, (item, head, frame, token), weights)
-                    else:
-                        store_masked(out, (item, head, frame, token), weights, below(width - token))
+                    store_first(out, (item, head, frame, token), weights, width - token)
         for head in range(heads):
             clear(out[item, head, frames:])
 

@@ -15,6 +15,8 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import lower_builtin, models, register_model, type_callable
 
+from monalign.kernels.cpu.compiling import inline
+
 LANES = 16
 # How far to prefetch. The CPU's own prefetcher stops at each page, and torch's pages are small.
 ROWS_AHEAD = 8
@@ -215,11 +217,9 @@ def bits(code: Emitter) -> Any:
     return code.builder.bitcast(code.values[0], ir.IntType(LANES))
 
 
-@operation(lambda mask: types.boolean)
-def every(code: Emitter) -> Any:
-    """`every(mask)`: whether all its lanes are set."""
-    word = ir.IntType(LANES)
-    return code.builder.icmp_signed("==", code.builder.bitcast(code.values[0], word), word(-1))
+@inline
+def every(mask: Vector) -> bool:
+    return bool(bits(mask) == 0xFFFF)
 
 
 @operation(lambda array, index: VectorType(array.dtype))
@@ -249,6 +249,15 @@ def store_masked(code: Emitter) -> Any:
     arguments = [code.values[2], code.address(), _INT32(1), code.values[3]]
     code.call("masked.store", code.types[0].dtype, ir.VoidType(), arguments)
     return code.context.get_dummy_value()
+
+
+@inline
+def store_first(array: Any, index: Any, vector: Vector, count: int) -> None:
+    """Store at most `count` lanes. A whole vector goes without a mask, which is faster."""
+    if count >= LANES:
+        store(array, index, vector)
+    else:
+        store_masked(array, index, vector, below(count))
 
 
 @operation(lambda array, index: types.none)

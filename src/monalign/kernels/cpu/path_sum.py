@@ -17,7 +17,7 @@ from monalign.kernels.cpu.lanes import (
     next_lanes,
     splat,
     store,
-    store_masked,
+    store_first,
     where,
 )
 from monalign.kernels.cpu.lattice import (
@@ -107,10 +107,7 @@ def _flow_back(
             row = load(mass, (_TOKENS, token))
             if token + LANES > reached:
                 row = where(below(reached - token), row, 0)
-            if token + LANES <= tokens:
-                store(out, (item, frame - 1, token), row)
-            else:
-                store_masked(out, (item, frame - 1, token), row, below(tokens - token))
+            store_first(out, (item, frame - 1, token), row, tokens - token)
 
 
 @kernel

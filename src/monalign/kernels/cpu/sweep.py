@@ -95,6 +95,6 @@ def make_sweep(
                 finish(state, records, frame, token, merged, choice, scores, rule)
                 before = leaving
                 token += LANES
-        return bool(every(alarm == 0))
+        return every(alarm == 0)
 
     return sweep

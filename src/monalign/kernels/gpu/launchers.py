@@ -15,6 +15,7 @@ from monalign.kernels.gpu.plans import Unusable, plan
 from monalign.kernels.gpu.sweep import sweep
 
 _BITS = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
+_LATTICE_TYPES = torch.int64, torch.int64, torch.int8
 
 
 def _launch(kernel: Any, like: Tensor, *arguments: Any, **constants: Any) -> None:
@@ -33,19 +34,18 @@ class _Lattice(NamedTuple):
 
     @classmethod
     def on_device_of(cls, scores: Tensor, *parts: Tensor | None) -> "_Lattice":
-        types = torch.int64, torch.int64, torch.int8
         moved = (
             None
             if part is None
             else part.to(scores.device, dtype, non_blocking=scores.is_cuda).contiguous()
-            for part, dtype in zip(parts, types, strict=True)
+            for part, dtype in zip(parts, _LATTICE_TYPES, strict=True)
         )
         return cls(*moved)
 
     def arguments(self, scores: Tensor) -> list[Any]:
         """The sizes, then each part with whether it is given; a part that is not is never read."""
         arguments: list[Any] = list(scores.shape[1:])
-        for part, dtype in zip(self, (torch.int64, torch.int64, torch.int8), strict=True):
+        for part, dtype in zip(self, _LATTICE_TYPES, strict=True):
             arguments += [_placeholder(scores.device, dtype), 0] if part is None else [part, 1]
         return arguments
 
